@@ -1,0 +1,112 @@
+// Package check collects what is wrong with a settings document.
+//
+// The decoder builds a tree of [Field] values that mirrors the document. Each package validates its own
+// settings against that tree, so every problem gets a position without the package knowing about YAML.
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// maxProblems bounds a report; later problems are only counted.
+const maxProblems = 1000
+
+// Position is a place in a document, counted from 1.
+type Position struct{ Line, Column int }
+
+// Problem is one mistake in a document.
+type Problem struct {
+	Position
+	// Path is the dotted key of the setting, or empty for the document as a whole.
+	Path    string
+	Message string
+}
+
+// Report is the problems of one document. As an error it prints a line for each, in file order.
+type Report struct {
+	file     string
+	problems []Problem
+	seen     map[Problem]bool
+	omitted  int
+	// effort is what has been spent on suggestions; see maxSuggestionEffort.
+	effort int
+}
+
+// NewReport returns an empty report on the named file.
+func NewReport(file string) *Report {
+	return &Report{file: file, seen: map[Problem]bool{}}
+}
+
+// Add notes a problem. A mistake in text that aliases repeat is kept once.
+func (r *Report) Add(p Problem) {
+	identity := Problem{Position: p.Position, Message: p.Message}
+	switch {
+	case r.seen[identity]:
+	case len(r.problems) == maxProblems:
+		r.omitted++
+	default:
+		r.seen[identity] = true
+		r.problems = append(r.problems, p)
+	}
+}
+
+// Err returns the report as an error, or nil if it is empty.
+func (r *Report) Err() error {
+	if len(r.problems) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(r.problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	})
+	return r
+}
+
+func (r *Report) Error() string {
+	lines := make([]string, 0, len(r.problems)+1)
+	for _, p := range r.problems {
+		text := p.Message
+		if p.Path != "" {
+			text = p.Path + ": " + text
+		}
+		lines = append(lines, fmt.Sprintf("%s:%d:%d: %s", r.file, p.Line, p.Column, printable(text)))
+	}
+	if r.omitted > 0 {
+		lines = append(lines, fmt.Sprintf("%s: and %d more problems", r.file, r.omitted))
+	}
+	return strings.Join(lines, "\n")
+}
+
+var credentials = regexp.MustCompile(`^([a-z]+://)?.*@`)
+
+// Quote returns a user's word as it appears in a message: quoted, escaped, of bounded length, and without
+// the credentials of a URL.
+func Quote(word string) string {
+	return strconv.Quote(shorten(credentials.ReplaceAllString(word, "$1…@")))
+}
+
+func shorten(word string) string {
+	const longest = 80
+	if len(word) <= longest {
+		return word
+	}
+	return strings.ToValidUTF8(word[:longest], "") + "…"
+}
+
+// printable keeps a document's text from acting on the terminal that shows the report.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
+}
+
+// NotBuilt follows the name of a setting that is planned but does nothing yet, and so is refused.
+const NotBuilt = "is not available in this version of Tidegate"

@@ -1,0 +1,117 @@
+package check
+
+import (
+	"fmt"
+	"iter"
+	"regexp"
+	"strconv"
+)
+
+// Field is a key or list item of a document. A field that the document leaves out is still usable: it
+// reports at the position of its parent.
+type Field struct {
+	report   *Report
+	parent   *Field
+	name     string
+	keyAt    Position
+	valueAt  Position
+	text     string
+	children map[string]*Field
+	present  bool
+	// unknown marks a value that could not be read, or that holds one. Checking the zero value left in its
+	// place would only add false problems.
+	unknown bool
+}
+
+// Root returns the field of the whole document.
+func (r *Report) Root() *Field {
+	start := Position{Line: 1, Column: 1}
+	return &Field{report: r, keyAt: start, valueAt: start, present: true}
+}
+
+// Define adds a child that the document contains. text is the value as typed, or empty for a collection.
+func (f *Field) Define(name string, keyAt, valueAt Position, text string) *Field {
+	child := &Field{report: f.report, parent: f, name: name, keyAt: keyAt, valueAt: valueAt, text: text, present: true}
+	if f.children == nil {
+		f.children = map[string]*Field{}
+	}
+	f.children[name] = child
+	return child
+}
+
+// Key returns the child of that name, whether or not the document contains it.
+func (f *Field) Key(name string) *Field {
+	if child, ok := f.children[name]; ok {
+		return child
+	}
+	return &Field{report: f.report, parent: f, name: name, keyAt: f.keyAt, valueAt: f.keyAt, unknown: f.unknown && len(f.children) == 0}
+}
+
+// Index returns an item of a list.
+func (f *Field) Index(i int) *Field { return f.Key(strconv.Itoa(i)) }
+
+// Present reports whether the document contains the field.
+func (f *Field) Present() bool { return f.present }
+
+// Known reports whether the field's value, with all that it holds, was read.
+func (f *Field) Known() bool { return !f.unknown }
+
+// MarkUnknown records that the value could not be read, which silences later problems with it.
+func (f *Field) MarkUnknown() {
+	for ; f != nil; f = f.parent {
+		f.unknown = true
+	}
+}
+
+// Line returns the line of the field's key.
+func (f *Field) Line() int { return f.keyAt.Line }
+
+// Word returns the value as typed, quoted. It shows ${NAME}, never what the variable holds.
+func (f *Field) Word() string { return Quote(f.text) }
+
+// Path returns the field's dotted key.
+func (f *Field) Path() string {
+	if f.parent == nil || f.parent.parent == nil {
+		return shorten(f.name)
+	}
+	return f.parent.Path() + "." + shorten(f.name)
+}
+
+// Errorf reports a problem with the field's value, unless the value is unknown.
+func (f *Field) Errorf(format string, args ...any) {
+	if !f.unknown {
+		f.report.Add(Problem{Position: f.valueAt, Path: f.Path(), Message: fmt.Sprintf(format, args...)})
+	}
+}
+
+// KeyErrorf reports a problem with the field's key, whatever its value.
+func (f *Field) KeyErrorf(format string, args ...any) {
+	f.report.Add(Problem{Position: f.keyAt, Path: f.parent.Path(), Message: fmt.Sprintf(format, args...)})
+}
+
+// Require reports a key that is left out, and returns whether its value can be used.
+func (f *Field) Require(name, example string) bool {
+	child := f.Key(name)
+	if !child.present && !child.unknown {
+		f.report.Add(Problem{
+			Position: f.keyAt, Path: f.Path(),
+			Message: fmt.Sprintf("%q is missing; add it, as in `%s: %s`", name, name, example),
+		})
+	}
+	return child.present && !child.unknown
+}
+
+// NoSuch reports that the field's value names a thing of that kind which is not defined.
+func (f *Field) NoSuch(kind, name string, defined iter.Seq[string]) {
+	f.Errorf("no %s is named %s%s", kind, f.Word(), f.DidYouMean(name, defined))
+}
+
+var validName = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.+-]{0,127}$`)
+
+// CheckName reports a key that cannot name a route, limit or upstream. Names appear in metric labels and
+// Redis keys.
+func (f *Field) CheckName() {
+	if !validName.MatchString(f.name) {
+		f.KeyErrorf("%s is not a usable name: use up to 128 letters, digits and . _ + -", Quote(f.name))
+	}
+}

@@ -1,0 +1,61 @@
+package gate
+
+import (
+	"context"
+
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// Chain is gates in the order in which a request meets them.
+type Chain []Gate
+
+// Holds is what a chain has granted one request. The zero value is empty. Defer Done before calling Admit,
+// so that the holds also end on a panic.
+type Holds struct{ held []Hold }
+
+// Admit passes the request through the chain, stopping at the first refusal. The holds granted before a
+// refusal stay until Done.
+func (h *Holds) Admit(ctx context.Context, chain Chain, req *Request) *Refusal {
+	for i, g := range chain {
+		hold, refusal := g.Admit(ctx, req)
+		if refusal != nil {
+			chain[i+1:].extendWait(refusal, req)
+			return refusal
+		}
+		if hold != nil {
+			h.held = append(h.held, hold)
+		}
+	}
+	return nil
+}
+
+// extendWait makes a limit's Retry-After long enough for the gates that the request did not reach.
+func (c Chain) extendWait(refusal *Refusal, req *Request) {
+	if refusal.Reason != record.RateLimited {
+		return
+	}
+	for _, g := range c {
+		if forecaster, ok := g.(Forecaster); ok {
+			refusal.RetryAfter = max(refusal.RetryAfter, forecaster.Forecast(req))
+		}
+	}
+}
+
+// Headers tells the holds, last first, that the reply's headers have arrived.
+func (h *Holds) Headers(result Result) {
+	for i := len(h.held) - 1; i >= 0; i-- {
+		h.held[i].Headers(result)
+	}
+}
+
+// Done ends the holds, last first. A hold that panics does not keep the others from ending, and a second
+// call does nothing.
+func (h *Holds) Done(result Result) {
+	if len(h.held) == 0 {
+		return
+	}
+	last := h.held[len(h.held)-1]
+	h.held = h.held[:len(h.held)-1]
+	defer h.Done(result)
+	last.Done(result)
+}

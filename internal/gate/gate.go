@@ -1,0 +1,72 @@
+// Package gate defines how anything admits or refuses a request.
+//
+// A [Gate] grants a [Hold], which is told how the request went. Gates write no responses and report nothing
+// on the side: they add verdicts to the request's record.
+package gate
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// Gate decides whether a request may go on.
+type Gate interface {
+	// Admit may wait, until ctx is done. After a refusal the gate holds nothing for the request. A gate that
+	// admits may return a nil hold if it does not need the result.
+	Admit(ctx context.Context, req *Request) (Hold, *Refusal)
+}
+
+// Hold is a gate's claim on an admitted request.
+type Hold interface {
+	// Headers is called at most once, when the reply's headers arrive.
+	Headers(Result)
+	// Done is called exactly once, last.
+	Done(Result)
+}
+
+// Forecaster is a gate that can tell how long a request would have to wait, without spending anything or
+// leaving the process.
+type Forecaster interface {
+	Forecast(req *Request) time.Duration
+}
+
+// Request is what gates know about a request.
+type Request struct {
+	HTTP *http.Request
+	// Path is the normalised path that the route matched.
+	Path string
+	// Params are the values of the route's {params}.
+	Params map[string]string
+	Record *record.Record
+}
+
+// Note adds a verdict to the request's record.
+func (r *Request) Note(v record.Verdict) {
+	r.Record.Verdicts = append(r.Record.Verdicts, v)
+}
+
+// Refusal is a gate's no.
+type Refusal struct {
+	Reason record.Reason
+	Rule   string
+	// RetryAfter is zero where waiting will not help.
+	RetryAfter time.Duration
+}
+
+// Result is how a request or an attempt went. The zero value is one that never reached the proxy.
+type Result struct {
+	// Status is the upstream's, or zero if it gave none.
+	Status int
+	// Latency is the time that the upstream took to send headers, or had taken when the attempt ended.
+	Latency time.Duration
+	// Sent is false only if it is certain that the upstream received nothing.
+	Sent bool
+	// EndedBy is empty at the headers.
+	EndedBy record.Party
+	// Reason is empty if the upstream's reply passed whole.
+	Reason record.Reason
+	Usage  record.Usage
+}

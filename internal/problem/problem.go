@@ -1,0 +1,67 @@
+// Package problem writes the errors that the gateway makes itself, as RFC 9457 problem details.
+package problem
+
+import (
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+const (
+	// RequestIDHeader carries a request's id to the upstream and back to the caller.
+	RequestIDHeader = "X-Request-Id"
+	// ReasonHeader marks a reply that the gateway made.
+	ReasonHeader = "X-Tidegate-Reason"
+)
+
+var usableID = regexp.MustCompile(`^[!-~]{1,200}$`)
+
+// RequestID returns the caller's id for a request, or a new one if it gave none that is safe to log.
+func RequestID(header http.Header) string {
+	if id := header.Get(RequestIDHeader); usableID.MatchString(id) {
+		return id
+	}
+	return uuid.NewString()
+}
+
+type details struct {
+	Type       string        `json:"type"`
+	Title      string        `json:"title"`
+	Status     int           `json:"status"`
+	Detail     string        `json:"detail"`
+	Reason     record.Reason `json:"reason"`
+	Rule       string        `json:"rule"`
+	RequestID  string        `json:"request_id"`
+	RetryAfter int64         `json:"retry_after,omitempty"`
+}
+
+// Write sends a refusal, and returns the size of its body.
+func Write(w http.ResponseWriter, refusal gate.Refusal, requestID string) int {
+	meaning := record.Reasons[refusal.Reason]
+	body := details{
+		Type: "about:blank", Title: http.StatusText(meaning.Status), Status: meaning.Status, Detail: meaning.Detail,
+		Reason: refusal.Reason, Rule: refusal.Rule, RequestID: requestID,
+	}
+	header := w.Header()
+	if meaning.Status == http.StatusTooManyRequests || meaning.Status == http.StatusServiceUnavailable {
+		body.RetryAfter = max(1, int64((refusal.RetryAfter+time.Second-1)/time.Second))
+		header.Set("Retry-After", strconv.FormatInt(body.RetryAfter, 10))
+	}
+	encoded, _ := json.Marshal(body) // strings and integers always encode
+	encoded = append(encoded, '\n')
+	header.Set("Content-Type", "application/problem+json")
+	header.Set("Content-Length", strconv.Itoa(len(encoded)))
+	header.Set("Cache-Control", "no-store")
+	header.Set(ReasonHeader, string(refusal.Reason))
+	header.Set(RequestIDHeader, requestID)
+	w.WriteHeader(meaning.Status)
+	n, _ := w.Write(encoded)
+	return n
+}

@@ -1,0 +1,134 @@
+// Package record defines the one typed account of a request.
+//
+// The access log, spans, metrics and summaries all derive from a [Record]. The request's goroutine fills it
+// in; once reported it is read-only. It holds no header, body or query value, so it is safe to show.
+package record
+
+import (
+	"net/netip"
+	"strconv"
+	"time"
+)
+
+// Record is what happened to one request, and why. Its JSON form is the access log's line.
+type Record struct {
+	Start     time.Time `json:"time"`
+	RequestID string    `json:"request_id"`
+	// Revision is the settings that served the whole request.
+	Revision uint64     `json:"revision"`
+	Client   netip.Addr `json:"client"`
+	Protocol string     `json:"protocol"`
+	Scheme   string     `json:"scheme"`
+	Method   string     `json:"method"`
+	Host     string     `json:"host"`
+	Path     string     `json:"path"`
+
+	Route string `json:"route,omitempty"`
+	// Pattern is the route's path or prefix as configured.
+	Pattern  string `json:"-"`
+	Upstream string `json:"upstream,omitempty"`
+	Assignment
+
+	Ending
+	Duration Millis `json:"duration_ms"`
+	Usage
+
+	Verdicts []Verdict `json:"verdicts,omitempty"`
+	Attempts []Attempt `json:"attempts,omitempty"`
+	Trace
+}
+
+// Assignment is the release chosen for a request.
+type Assignment struct {
+	Release string `json:"release,omitempty"`
+	Basis   Basis  `json:"release_by,omitempty"`
+}
+
+// Basis says why a release was chosen. It is empty where there was no choice.
+type Basis string
+
+// The ways in which a release is chosen.
+const (
+	ByTag    Basis = "tag"
+	ByLane   Basis = "lane"
+	ByWeight Basis = "weight"
+)
+
+// Verdict is one rule's answer to a request.
+type Verdict struct {
+	Gate    GateKind `json:"gate"`
+	Rule    string   `json:"rule"`
+	Outcome Outcome  `json:"outcome"`
+	// Limit is the most that the rule allows, and Used is how much of that is taken, this request included
+	// if it passed. Both are zero where the rule has no such figure.
+	Limit      int64  `json:"limit,omitempty"`
+	Used       int64  `json:"used,omitempty"`
+	RetryAfter Millis `json:"retry_after_ms,omitempty"`
+	// Alone marks a global limit that this node judged by itself because Redis was failing.
+	Alone bool `json:"alone,omitempty"`
+}
+
+// GateKind names a link of the chain.
+type GateKind string
+
+// The links of the chain, in order.
+const (
+	LocalLimit  GateKind = "local_limit"
+	GlobalLimit GateKind = "global_limit"
+	Shed        GateKind = "shed"
+	Breaker     GateKind = "breaker"
+)
+
+// Outcome is what a rule decided.
+type Outcome string
+
+// The outcomes of a verdict.
+const (
+	Passed  Outcome = "passed"
+	Refused Outcome = "refused"
+	// Skipped means that the rule did not apply to the request.
+	Skipped Outcome = "skipped"
+)
+
+// Attempt is one try at one endpoint.
+type Attempt struct {
+	Start    time.Time `json:"-"`
+	Release  string    `json:"release"`
+	Endpoint string    `json:"endpoint"`
+	// Path is the one sent upstream.
+	Path string `json:"-"`
+	// Sent is false only if it is certain that the endpoint received nothing.
+	Sent bool `json:"sent"`
+	// Status is the upstream's, or zero if it gave none.
+	Status int `json:"status,omitempty"`
+	// Latency is how long the upstream took to send headers once it had the request, or had been waited for
+	// when the attempt ended without any.
+	Latency  Millis `json:"latency_ms"`
+	Duration Millis `json:"duration_ms"`
+	// Reason and Cause are set if the attempt did not run to its end. Cause is a fixed phrase.
+	Reason Reason `json:"reason,omitempty"`
+	Cause  string `json:"cause,omitempty"`
+	SpanID SpanID `json:"-"`
+}
+
+// Usage is what a request consumed.
+type Usage struct {
+	BytesIn  int64 `json:"bytes_in"`
+	BytesOut int64 `json:"bytes_out"`
+}
+
+// Millis is a duration whose JSON form is milliseconds.
+type Millis time.Duration
+
+// Seconds returns the duration in seconds.
+func (m Millis) Seconds() float64 { return time.Duration(m).Seconds() }
+
+// MarshalJSON writes milliseconds with three decimals.
+func (m Millis) MarshalJSON() ([]byte, error) {
+	return strconv.AppendFloat(nil, float64(m)/float64(time.Millisecond), 'f', 3, 64), nil
+}
+
+// Failed reports whether the upstream is to blame: it answered 5xx, or did not answer whole.
+func (a Attempt) Failed() bool {
+	return a.Status >= 500 || a.Reason != "" && a.Reason.Party() == Upstream
+}

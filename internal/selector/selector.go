@@ -1,0 +1,151 @@
+// Package selector picks values out of a request, to key a limit or to keep a user on one release.
+package selector
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"net/netip"
+	"net/textproto"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/gate"
+)
+
+// Kind is the part of a request that a selector reads.
+type Kind string
+
+// The kinds of selector.
+const (
+	IP     Kind = "ip"
+	Route  Kind = "route"
+	Method Kind = "method"
+	Path   Kind = "path"
+	Header Kind = "header"
+	Cookie Kind = "cookie"
+	Query  Kind = "query"
+	Param  Kind = "param"
+)
+
+// Selector names one value of a request.
+type Selector struct {
+	Kind Kind
+	Name string
+}
+
+// ErrUnknown is the error for a word that is no kind of selector.
+var ErrUnknown = errors.New("is not a selector; use ip, route, method, path, header:NAME, cookie:NAME, query:NAME or param:NAME")
+
+// UnmarshalText reads KIND or KIND:NAME.
+func (s *Selector) UnmarshalText(text []byte) error {
+	word, name, _ := strings.Cut(string(text), ":")
+	kind, name := Kind(strings.ToLower(strings.TrimSpace(word))), strings.TrimSpace(name)
+	switch kind {
+	case IP, Route, Method, Path:
+		if name != "" {
+			return errors.New("takes no name after the colon")
+		}
+	case Header, Cookie, Query, Param:
+		if name == "" {
+			return errors.New("needs a name, as in " + string(kind) + ":NAME")
+		}
+		if (kind == Header || kind == Cookie) && !httpguts.ValidHeaderFieldName(name) {
+			return errors.New("is not a valid " + string(kind) + " name")
+		}
+	case "consumer", "group", "claim", "model":
+		return errors.New(check.NotBuilt)
+	default:
+		return ErrUnknown
+	}
+	if kind == Header {
+		name = textproto.CanonicalMIMEHeaderKey(name)
+	}
+	*s = Selector{Kind: kind, Name: name}
+	return nil
+}
+
+// Spellings returns the selectors that a mistyped one may have been meant as.
+func (*Selector) Spellings(typed string) []string {
+	if _, name, ok := strings.Cut(typed, ":"); ok {
+		return []string{"header:" + name, "cookie:" + name, "query:" + name, "param:" + name}
+	}
+	return []string{string(IP), string(Route), string(Method), string(Path)}
+}
+
+// Value returns the selected value, or "" if the request has none.
+func (s Selector) Value(req *gate.Request) string {
+	switch s.Kind {
+	case IP:
+		return subscriber(req.Record.Client)
+	case Route:
+		return req.Record.Route
+	case Method:
+		return req.HTTP.Method
+	case Path:
+		return req.Path
+	case Header:
+		if s.Name == "Host" {
+			return req.Record.Host
+		}
+		return req.HTTP.Header.Get(s.Name)
+	case Cookie:
+		if cookie, err := req.HTTP.Cookie(s.Name); err == nil {
+			return cookie.Value
+		}
+	case Query:
+		return req.HTTP.URL.Query().Get(s.Name)
+	case Param:
+		return req.Params[s.Name]
+	}
+	return ""
+}
+
+// subscriber reduces an IPv6 address to its /64, since one subscriber can use any address in it.
+func subscriber(addr netip.Addr) string {
+	switch {
+	case !addr.IsValid():
+		return ""
+	case addr.Is6():
+		return netip.PrefixFrom(addr, 64).Masked().String()
+	}
+	return addr.String()
+}
+
+// List is the selectors of a compound key.
+type List []Selector
+
+// Key is a digest of selected values. It has one size however long the values are, and does not show them.
+type Key [16]byte
+
+// Key returns the digest of the selected values within a namespace, and whether the request has them all.
+func (l List) Key(namespace string, req *gate.Request) (Key, bool) {
+	var stack [4]string
+	values := stack[:0]
+	for _, s := range l {
+		value := s.Value(req)
+		if value == "" {
+			return Key{}, false
+		}
+		values = append(values, value)
+	}
+	return NewKey(namespace, values...), true
+}
+
+// NewKey returns the digest of values within a namespace. Nodes and releases must agree on it: it names
+// counters in Redis and decides which release a user gets.
+func NewKey(namespace string, values ...string) Key {
+	var stack [256]byte
+	framed := appendFramed(stack[:0], namespace)
+	for _, value := range values {
+		framed = appendFramed(framed, value)
+	}
+	sum := sha256.Sum256(framed)
+	return Key(sum[:len(Key{})])
+}
+
+func appendFramed(b []byte, value string) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(value))), value...)
+}

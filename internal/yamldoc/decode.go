@@ -1,0 +1,220 @@
+package yamldoc
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/tidegate/tidegate/internal/check"
+)
+
+// Options are the settings of one Decode.
+type Options struct {
+	// Env looks up a ${NAME}. If it is nil, a value that uses one is left unknown and unchecked.
+	Env func(name string) (string, bool)
+	// Planned lists, for a struct type, the keys to refuse as not built yet.
+	Planned map[reflect.Type][]string
+}
+
+// Shorthand is a struct that can also be typed as one word.
+type Shorthand interface {
+	// UnmarshalShorthand follows the conventions of UnmarshalText.
+	UnmarshalShorthand(word string) error
+}
+
+// Decode fills the struct that into points to, by its `yaml` tags. Problems go to the report. It returns the
+// document's fields for further checks, or nil if the document could not be parsed.
+//
+// A single value is accepted where a list is expected. Top-level keys that start with "x-" hold anchors and
+// are otherwise passed over.
+func Decode(content []byte, into any, report *check.Report, options Options) *check.Field {
+	node := parse(content, report)
+	if node == nil {
+		return nil
+	}
+	d := decoder{Options: options, root: report.Root(), report: report}
+	d.value(node, reflect.ValueOf(into).Elem(), d.root)
+	return d.root
+}
+
+type decoder struct {
+	Options
+	root   *check.Field
+	report *check.Report
+}
+
+func (d *decoder) value(node *yaml.Node, into reflect.Value, at *check.Field) {
+	node = resolve(node)
+	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
+		fail(at, "the YAML tag %s means nothing here; put a value that starts with ! in quotes", check.Quote(node.Tag))
+		return
+	}
+	kind := into.Kind()
+	scalar := isScalar(into)
+	_, short := into.Addr().Interface().(Shorthand)
+	switch {
+	case isNull(node) && (scalar || kind == reflect.Pointer):
+		fail(at, "has no value; give one, or remove the key")
+	case isNull(node):
+		// A section whose entries are all commented out is empty.
+	case scalar, short && node.Kind == yaml.ScalarNode:
+		d.scalar(node, into, at)
+	case kind == reflect.Pointer:
+		into.Set(reflect.New(into.Type().Elem()))
+		d.value(node, into.Elem(), at)
+	case kind == reflect.Slice:
+		d.list(node, into, at)
+	case node.Kind == yaml.SequenceNode:
+		fail(at, "expected `key: value` entries, not a list")
+	case node.Kind != yaml.MappingNode:
+		fail(at, "expected `key: value` entries, not a single value")
+	case kind == reflect.Map:
+		d.dictionary(node, into, at)
+	default:
+		d.section(node, into, at)
+	}
+}
+
+func (d *decoder) list(node *yaml.Node, into reflect.Value, at *check.Field) {
+	items := node.Content
+	if node.Kind != yaml.SequenceNode {
+		items = []*yaml.Node{node}
+	}
+	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
+	for i, item := range items {
+		d.value(item, into.Index(i), define(at, strconv.Itoa(i), item, item))
+	}
+}
+
+func (d *decoder) dictionary(node *yaml.Node, into reflect.Value, at *check.Field) {
+	into.Set(reflect.MakeMap(into.Type()))
+	for _, e := range d.entries(node, at) {
+		element := reflect.New(into.Type().Elem()).Elem()
+		d.value(e.value, element, define(at, e.name, e.key, e.value))
+		into.SetMapIndex(reflect.ValueOf(e.name), element)
+	}
+}
+
+func (d *decoder) section(node *yaml.Node, into reflect.Value, at *check.Field) {
+	fields := taggedFields(into.Type())
+	planned := d.Planned[into.Type()]
+	var strangers []entry
+	for _, e := range d.entries(node, at) {
+		if index, ok := fields[e.name]; ok {
+			d.value(e.value, into.FieldByIndex(index), define(at, e.name, e.key, e.value))
+		} else if at != d.root || !strings.HasPrefix(e.name, "x-") {
+			strangers = append(strangers, e)
+		}
+	}
+	for _, e := range strangers {
+		field := define(at, e.name, e.key, e.value)
+		field.MarkUnknown()
+		if slices.Contains(planned, e.name) {
+			field.KeyErrorf("%q %s", e.name, check.NotBuilt)
+			continue
+		}
+		meant := at.Closest(e.name, maps.Keys(fields))
+		if meant == "" {
+			field.KeyErrorf("unknown key %s; the keys here are %s", check.Quote(e.name),
+				strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+			continue
+		}
+		field.KeyErrorf("unknown key %s%s", check.Quote(e.name), check.Offer(meant))
+		if !at.Key(meant).Present() {
+			// One slip gets one message: the key that was meant is not also reported missing.
+			define(at, meant, e.key, e.value).MarkUnknown()
+		}
+	}
+}
+
+type entry struct {
+	name       string
+	key, value *yaml.Node
+}
+
+// entries returns a mapping's entries with its merge keys applied, and reports duplicates.
+func (d *decoder) entries(mapping *yaml.Node, at *check.Field) []entry {
+	var entries []entry
+	taken := map[string]bool{}
+	// Each mapping is visited once, own keys before merged ones, so the first of a name wins as YAML requires.
+	visited := map[*yaml.Node]bool{}
+	var visit func(*yaml.Node)
+	visit = func(node *yaml.Node) {
+		if visited[node] {
+			return
+		}
+		visited[node] = true
+		own, merged := d.split(node, at)
+		for _, e := range own {
+			if !taken[e.name] {
+				taken[e.name] = true
+				entries = append(entries, e)
+			}
+		}
+		for _, source := range merged {
+			visit(source)
+		}
+	}
+	visit(mapping)
+	return entries
+}
+
+// split separates a mapping's own entries from the mappings that it merges.
+func (d *decoder) split(mapping *yaml.Node, at *check.Field) (own []entry, merged []*yaml.Node) {
+	problem := func(node *yaml.Node, message string) {
+		d.report.Add(check.Problem{Position: position(node), Path: at.Path(), Message: message})
+	}
+	firstLine := map[string]int{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key, value := resolve(pair[0]), pair[1]
+		switch {
+		case key.Kind != yaml.ScalarNode:
+			problem(key, "a key must be a single word")
+		case key.ShortTag() == "!!merge":
+			sources := []*yaml.Node{value}
+			if resolve(value).Kind == yaml.SequenceNode {
+				sources = resolve(value).Content
+			}
+			for _, source := range sources {
+				if resolve(source).Kind != yaml.MappingNode {
+					problem(source, `"<<" can only merge `+"`key: value` entries")
+					continue
+				}
+				merged = append(merged, resolve(source))
+			}
+		case firstLine[key.Value] != 0:
+			problem(key, "duplicate key "+check.Quote(key.Value)+"; it is already on line "+strconv.Itoa(firstLine[key.Value]))
+		default:
+			firstLine[key.Value] = key.Line
+			own = append(own, entry{name: key.Value, key: key, value: value})
+		}
+	}
+	return own, merged
+}
+
+func taggedFields(t reflect.Type) map[string][]int {
+	fields := map[string][]int{}
+	for _, field := range reflect.VisibleFields(t) {
+		if name := field.Tag.Get("yaml"); name != "" {
+			fields[name] = field.Index
+		}
+	}
+	return fields
+}
+
+func define(parent *check.Field, name string, key, value *yaml.Node) *check.Field {
+	value = resolve(value)
+	if value.Kind != yaml.ScalarNode || isNull(value) {
+		return parent.Define(name, position(key), position(key), "")
+	}
+	return parent.Define(name, position(key), position(value), value.Value)
+}
+
+func fail(at *check.Field, format string, args ...any) {
+	at.Errorf(format, args...)
+	at.MarkUnknown()
+}

@@ -1,0 +1,151 @@
+// Package yamldoc decodes a YAML or JSON document into typed settings, strictly, and keeps going after a
+// mistake so that all of them are reported at once.
+package yamldoc
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/tidegate/tidegate/internal/check"
+)
+
+// MaxSize is the size of the largest document, both as saved and with its aliases written out.
+const MaxSize = 16 << 20
+
+var start = check.Position{Line: 1, Column: 1}
+
+// parse returns the root of the one document in content, or reports why there is none.
+func parse(content []byte, report *check.Report) *yaml.Node {
+	if len(content) > MaxSize {
+		report.Add(check.Problem{Position: start, Message: "the file is over the limit of 16 MiB"})
+		return nil
+	}
+	var root *yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			report.Add(syntaxProblem(err, content))
+			return nil
+		}
+		if len(document.Content) == 0 || isNull(document.Content[0]) {
+			continue
+		}
+		if root != nil {
+			report.Add(check.Problem{
+				Position: position(&document),
+				Message:  `"---" starts a second document; the settings must be one document`,
+			})
+			break
+		}
+		root = document.Content[0]
+	}
+	if root == nil {
+		report.Add(check.Problem{Position: start, Message: "the file is empty"})
+		return nil
+	}
+	if alias := (&expansion{sizes: map[*yaml.Node]int{}}).measure(root); alias != nil {
+		report.Add(check.Problem{
+			Position: position(alias),
+			Message:  "alias " + check.Quote("*"+alias.Value) + " expands the file beyond the limit of 16 MiB",
+		})
+		return nil
+	}
+	return root
+}
+
+// expansion measures a document as if its aliases were written out, without writing them out.
+type expansion struct {
+	total int
+	// sizes holds each anchor's size. While an anchor is being measured it is past the limit, so an alias
+	// inside its own anchor is refused.
+	sizes map[*yaml.Node]int
+}
+
+// measure returns the alias that takes the document past MaxSize, or nil.
+func (e *expansion) measure(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		if e.total += e.sizes[node.Alias]; e.total > MaxSize {
+			return node
+		}
+		return nil
+	}
+	before := e.total
+	if node.Anchor != "" {
+		e.sizes[node] = MaxSize + 1
+		defer func() { e.sizes[node] = e.total - before }()
+	}
+	e.total += len(node.Value) + len(", ")
+	for _, child := range node.Content {
+		if alias := e.measure(child); alias != nil {
+			return alias
+		}
+	}
+	return nil
+}
+
+// syntaxHints explain the slips that YAML's own messages do not, by the look of the line.
+var syntaxHints = []struct {
+	line *regexp.Regexp
+	hint string
+}{
+	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`^\s*\x{A0}`), "the line is indented with no-break spaces; use plain ones"},
+	{regexp.MustCompile(`[\[{].*[^"']\$\{`), `inside [ ] or { }, put "${NAME}" in quotes`},
+	{regexp.MustCompile(`[\[{].*/\{`), "inside [ ] or { }, put a path with {params} in quotes"},
+	{regexp.MustCompile(`[\s\[,]\*\.`), "put a host that starts with * in quotes"},
+	{regexp.MustCompile(`[^"'/]\[[0-9a-fA-F:]+\]:\d|[\[{].*//\[`), "put an IPv6 address in quotes"},
+}
+
+// syntaxProblem places a parser error. It does not quote the line, which may hold a secret.
+func syntaxProblem(err error, content []byte) check.Problem {
+	var load *yaml.LoadError
+	if !errors.As(err, &load) {
+		return check.Problem{Position: start, Message: err.Error()}
+	}
+	if load.Mark.Line == 0 {
+		// The reader, which decodes characters, knows only a byte offset.
+		before := content[:min(load.Mark.Index, len(content))]
+		return check.Problem{
+			Position: check.Position{Line: bytes.Count(before, []byte("\n")) + 1, Column: len(before) - bytes.LastIndexByte(before, '\n')},
+			Message:  load.Message + "; save the file as UTF-8 text",
+		}
+	}
+	problem := check.Problem{
+		Position: check.Position{Line: load.Mark.Line, Column: max(load.Mark.Column, 1)},
+		Message:  strings.TrimSpace("not valid YAML: " + load.Message + " " + load.ContextMsg),
+	}
+	if lines := bytes.SplitN(content, []byte("\n"), problem.Line+1); len(lines) >= problem.Line {
+		for _, known := range syntaxHints {
+			if known.line.Match(lines[problem.Line-1]) {
+				problem.Message += "; " + known.hint
+				break
+			}
+		}
+	}
+	return problem
+}
+
+func position(node *yaml.Node) check.Position {
+	return check.Position{Line: node.Line, Column: node.Column}
+}
+
+func isNull(node *yaml.Node) bool {
+	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}

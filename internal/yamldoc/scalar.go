@@ -1,0 +1,149 @@
+package yamldoc
+
+import (
+	"encoding"
+	"errors"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/tidegate/tidegate/internal/check"
+)
+
+// Choice is a string type that takes one of a few words.
+type Choice interface{ Choices() []string }
+
+// Speller is a type that can say what a word it refused may have been meant as.
+type Speller interface{ Spellings(typed string) []string }
+
+// Secret is a type whose text must not be repeated in a message.
+type Secret interface{ Secret() }
+
+func isScalar(v reflect.Value) bool {
+	if _, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		return true
+	}
+	return slices.Contains([]reflect.Kind{reflect.String, reflect.Bool, reflect.Int, reflect.Int64}, v.Kind())
+}
+
+func (d *decoder) scalar(node *yaml.Node, into reflect.Value, at *check.Field) {
+	target := into.Addr().Interface()
+	_, secret := target.(Secret)
+	if node.Kind == yaml.MappingNode && len(node.Content) == 2 && !secret && node.Content[1].Kind == yaml.ScalarNode {
+		// `[header: X-User]` and `[localhost: 8080]` are mappings to YAML.
+		fail(at, "expected a single value, not `key: value`%s", check.Offer(node.Content[0].Value+":"+node.Content[1].Value))
+		return
+	}
+	if node.Kind != yaml.ScalarNode {
+		fail(at, "expected a single value, not a list or `key: value` entries")
+		return
+	}
+	text, ok := d.expand(node.Value, at)
+	if !ok {
+		at.MarkUnknown()
+		return
+	}
+	word := at.Word()
+	if secret {
+		word = "the value"
+	}
+	if text = strings.TrimSpace(text); text == "" {
+		fail(at, "%s is empty; give a value, or remove the key", word)
+		return
+	}
+	if err := set(into, text); err != nil {
+		fail(at, "%s %v%s", word, err, at.DidYouMean(text, slices.Values(spellings(target, node.Value, text))))
+	}
+}
+
+// spellings works from the text as typed, so that a suggestion never shows what a variable holds.
+func spellings(target any, typed, refused string) []string {
+	var words []string
+	switch t := target.(type) {
+	case Choice:
+		words = t.Choices()
+	case Speller:
+		words = t.Spellings(typed)
+	}
+	if slices.Contains(words, refused) {
+		return nil
+	}
+	return words
+}
+
+func set(into reflect.Value, text string) error {
+	switch target := into.Addr().Interface().(type) {
+	case encoding.TextUnmarshaler:
+		return target.UnmarshalText([]byte(text))
+	case Shorthand:
+		return target.UnmarshalShorthand(text)
+	case Choice:
+		if text = strings.ToLower(text); !slices.Contains(target.Choices(), text) {
+			return errors.New("is not one of " + strings.Join(target.Choices(), ", "))
+		}
+	}
+	switch into.Kind() {
+	case reflect.Bool:
+		value, ok := Bool(text)
+		if !ok {
+			return errors.New("is not true or false")
+		}
+		into.SetBool(value)
+	case reflect.Int, reflect.Int64:
+		value, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return errors.New("is not a whole number written in plain digits")
+		}
+		into.SetInt(value)
+	default:
+		into.SetString(text)
+	}
+	return nil
+}
+
+// Bool reads the spellings of true and false from both versions of YAML.
+func Bool(text string) (value, ok bool) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, true
+	case "false", "no", "off":
+		return false, true
+	}
+	return false, false
+}
+
+var (
+	reference    = regexp.MustCompile(`\$?\$\{[^{}]*\}`)
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+)
+
+// expand replaces each ${NAME}, once, in a value that is already parsed: what a variable holds can change
+// neither the document's structure nor another reference. $${NAME} is a literal ${NAME}.
+func (d *decoder) expand(text string, at *check.Field) (expanded string, ok bool) {
+	if !strings.Contains(text, "${") {
+		return text, true
+	}
+	ok = true
+	expanded = reference.ReplaceAllStringFunc(text, func(match string) string {
+		if strings.HasPrefix(match, "$$") {
+			return match[1:]
+		}
+		name := match[len("${") : len(match)-1]
+		switch {
+		case !variableName.MatchString(name):
+			at.Errorf("only ${NAME} is expanded, with no default or modifier; write $${ for a literal ${")
+		case d.Env != nil:
+			if value, isSet := d.Env(name); isSet {
+				return value
+			}
+			at.Errorf("the environment variable ${%s} is not set", name)
+		}
+		ok = false
+		return ""
+	})
+	return expanded, ok
+}
