@@ -1,0 +1,51 @@
+package global
+
+import (
+	"context"
+	_ "embed"
+	"encoding/hex"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/tidegate/tidegate/limits"
+)
+
+//go:embed counter.lua
+var counterSource string
+
+var counterScript = redis.NewScript(counterSource)
+
+// keyFormat is part of every key, so that a release which changes the hash's layout can tell the two apart.
+const keyFormat = "v1"
+
+// counters is one fleet's counters in one Redis.
+type counters struct {
+	client *redis.Client
+	fleet  string
+	script *redis.Script
+}
+
+// run charges the claims if refundAt is zero, and otherwise refunds the charge made at that time.
+func (c *counters) run(ctx context.Context, claims []limits.Claim, refundAt int64) (limits.Answer, error) {
+	keys := make([]string, len(claims))
+	args := append(make([]any, 0, 1+4*len(claims)), refundAt)
+	for i, claim := range claims {
+		policy := claim.Rule.Policy
+		keys[i] = c.fleet + ":limit:" + keyFormat + ":" + claim.Rule.Name + ":" + hex.EncodeToString(claim.Key[:])
+		args = append(args, policy.Capacity, policy.Refill, policy.Span, policy.Cell())
+	}
+	reply, err := c.script.Run(ctx, c.client, keys, args...).Int64Slice()
+	if err != nil {
+		return limits.Answer{}, err
+	}
+	if len(reply) != 2+2*len(claims) {
+		return limits.Answer{}, fmt.Errorf("the limit script returned %d values for %d keys", len(reply), len(claims))
+	}
+	answer := limits.Answer{Charged: reply[0] == 1, At: reply[1], Standings: make([]limits.Standing, len(claims))}
+	for i := range claims {
+		answer.Standings[i] = limits.Standing{Used: reply[2+2*i], Wait: time.Duration(reply[3+2*i]) * time.Microsecond}
+	}
+	return answer, nil
+}

@@ -1,0 +1,179 @@
+package global
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/tidegate/tidegate/limits"
+)
+
+const (
+	// probeEvery is how often Redis is tried, apart from requests.
+	probeEvery   = 500 * time.Millisecond
+	probeTimeout = time.Second
+)
+
+// probe is a claim that always has room. Charging it takes the whole path of a request, so it also finds a
+// Redis that answers PING but is read-only or out of memory. No limit can have its name.
+var probe = []limits.Claim{{Rule: &limits.Rule{Name: "(probe)", Policy: limits.Policy{Capacity: 1 << 30, Refill: 1}}}}
+
+// Options is what a Store needs besides its settings.
+type Options struct {
+	// Fleet prefixes every key.
+	Fleet string
+	// Alone is where the node counts while Redis fails.
+	Alone *limits.Table
+	Now   func() time.Time
+	// OnChange is called with the cause when Redis starts failing, and with nil when it has recovered. It
+	// must not block.
+	OnChange func(cause error)
+}
+
+// Store is a limits.Store in Redis.
+type Store struct {
+	Options
+	redisOptions *redis.Options
+	timeout      time.Duration
+	memory       *memory
+	// live is nil while Redis is failing.
+	live atomic.Pointer[counters]
+	// changing orders the calls of OnChange.
+	changing sync.Mutex
+	stop     context.CancelFunc
+	stopped  chan struct{}
+}
+
+// Open tries Redis once and returns a store that works whether or not it answered.
+func Open(settings Settings, options Options) (*Store, error) {
+	redisOptions, err := settings.clientOptions()
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Store{
+		Options: options, redisOptions: redisOptions, timeout: settings.Timeout.Or(defaultTimeout),
+		memory: newMemory(options.Now), stop: stop, stopped: make(chan struct{}),
+	}
+	first, err := s.connect(ctx)
+	if err != nil {
+		s.OnChange(err)
+	}
+	s.live.Store(first)
+	go s.watch(ctx, first)
+	return s, nil
+}
+
+// Charge implements limits.Store.
+func (s *Store) Charge(ctx context.Context, claims []limits.Claim) (limits.Answer, func()) {
+	if answer, found := s.memory.refusal(claims); found {
+		return answer, nil
+	}
+	// A caller who leaves must not interrupt a script: nobody would know whether it had charged.
+	ctx = context.WithoutCancel(ctx)
+	answer, ok := s.ask(ctx, claims, 0)
+	if !ok {
+		answer, refund := s.Alone.Charge(ctx, claims)
+		answer.Alone = true
+		return answer, refund
+	}
+	s.memory.learn(claims, answer)
+	if !answer.Charged {
+		return answer, nil
+	}
+	// Counting here too means that an outage starts from what this node has admitted, not from empty.
+	own, refundOwn := s.Alone.Charge(ctx, slices.Clone(claims))
+	return answer, func() {
+		s.ask(ctx, claims, answer.At)
+		s.memory.forget(claims)
+		if own.Charged {
+			refundOwn()
+		}
+	}
+}
+
+// Wait implements limits.Store.
+func (s *Store) Wait(claim limits.Claim) time.Duration {
+	if !s.Healthy() {
+		return s.Alone.Wait(claim)
+	}
+	standing, _ := s.memory.recall(claim)
+	return standing.Wait
+}
+
+// Healthy reports whether limits are being counted in Redis.
+func (s *Store) Healthy() bool { return s.live.Load() != nil }
+
+// Close stops the store's connections.
+func (s *Store) Close() {
+	s.stop()
+	<-s.stopped
+}
+
+func (s *Store) ask(ctx context.Context, claims []limits.Claim, refundAt int64) (limits.Answer, bool) {
+	live := s.live.Load()
+	if live == nil {
+		return limits.Answer{}, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	answer, err := live.run(ctx, claims, refundAt)
+	if err != nil {
+		s.change(live, nil, err)
+	}
+	return answer, err == nil
+}
+
+func (s *Store) change(from, to *counters, cause error) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if s.live.CompareAndSwap(from, to) {
+		s.OnChange(cause)
+	}
+}
+
+// watch owns the client. After a failure it starts a new one, since the old one's connections may lead to a
+// server that is frozen or no longer the primary.
+func (s *Store) watch(ctx context.Context, current *counters) {
+	defer close(s.stopped)
+	defer func() { current.close() }()
+	ticker := time.NewTicker(probeEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if s.Healthy() {
+			s.ask(context.WithoutCancel(ctx), probe, 0)
+			continue
+		}
+		current.close()
+		if current, _ = s.connect(ctx); current != nil {
+			s.change(nil, current, nil)
+		}
+	}
+}
+
+func (s *Store) connect(ctx context.Context) (*counters, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	options := *s.redisOptions
+	c := &counters{client: redis.NewClient(&options), fleet: s.Fleet, script: counterScript}
+	if _, err := c.run(ctx, probe, 0); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *counters) close() {
+	if c != nil {
+		_ = c.client.Close()
+	}
+}

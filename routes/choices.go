@@ -1,0 +1,114 @@
+package routes
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+)
+
+// maxShapes bounds the look-ups that a request costs on one path.
+const maxShapes = 32
+
+// choices is the routes that share a host and a path, by method; "" holds those for any method.
+type choices map[Method][]*shape
+
+// shape is the routes that test the same header names, found by their values in one look-up.
+type shape struct {
+	names  []string
+	routes map[string]*Route
+	// overlaps holds, for each other shape with as many names, this one's routes by their values for the
+	// names that both test. Routes that agree on those values tie.
+	overlaps map[*shape]map[string]*Route
+}
+
+func (c *choices) add(route *Route) {
+	if *c == nil {
+		*c = choices{}
+	}
+	methods := slices.Clone(route.Match.Methods)
+	switch {
+	case len(methods) == 0:
+		methods = []Method{""}
+	case slices.Contains(methods, http.MethodGet):
+		methods = append(methods, http.MethodHead)
+	}
+	for _, method := range methods {
+		(*c)[method] = addToShapes((*c)[method], route)
+	}
+}
+
+// addToShapes keeps the shapes ordered by their number of names, most first.
+func addToShapes(shapes []*shape, route *Route) []*shape {
+	wanted := route.wantedHeaders()
+	names := slices.Sorted(maps.Keys(wanted))
+	index := slices.IndexFunc(shapes, func(s *shape) bool { return slices.Equal(s.names, names) })
+	if index < 0 {
+		if len(shapes) == maxShapes {
+			route.At.Errorf("routes on one host and path can test at most %d different sets of header names", maxShapes)
+			return shapes
+		}
+		index = len(shapes)
+		shapes = append(shapes, &shape{names: names, routes: map[string]*Route{}, overlaps: map[*shape]map[string]*Route{}})
+	}
+	own := shapes[index]
+	for _, other := range shapes {
+		if len(other.names) != len(names) {
+			continue
+		}
+		common := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(other.names, name) })
+		key := string(appendValues(nil, common, wanted))
+		if rival := other.overlapWith(own, common)[key]; rival != nil && rival != route {
+			route.At.Errorf("ties with route %q on line %d: one request can match both, and neither is more specific",
+				rival.Name, rival.At.Line())
+		}
+		own.overlapWith(other, common)[key] = route
+	}
+	own.routes[string(appendValues(nil, names, wanted))] = route
+	slices.SortStableFunc(shapes, func(a, b *shape) int { return cmp.Compare(len(b.names), len(a.names)) })
+	return shapes
+}
+
+func (s *shape) overlapWith(other *shape, common []string) map[string]*Route {
+	if s.overlaps[other] == nil {
+		s.overlaps[other] = map[string]*Route{}
+		for _, route := range s.routes {
+			s.overlaps[other][string(appendValues(nil, common, route.wantedHeaders()))] = route
+		}
+	}
+	return s.overlaps[other]
+}
+
+func (r *Route) wantedHeaders() http.Header {
+	wanted := http.Header{}
+	for name, value := range r.Match.Headers {
+		wanted.Set(name, value)
+	}
+	return wanted
+}
+
+func (c choices) find(req *Request) *Route {
+	if len(c) == 0 {
+		return nil
+	}
+	var stack [128]byte
+	for _, method := range [...]Method{Method(req.Method), ""} {
+		for _, s := range c[method] {
+			if route := s.routes[string(appendValues(stack[:0], s.names, req.Header))]; route != nil {
+				return route
+			}
+		}
+	}
+	return nil
+}
+
+// appendValues joins the first value of each named header with a byte that no header value can hold.
+func appendValues(key []byte, names []string, header http.Header) []byte {
+	for _, name := range names {
+		if values := header[name]; len(values) > 0 {
+			key = append(key, values[0]...)
+		}
+		key = append(key, '\n')
+	}
+	return key
+}
