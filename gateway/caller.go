@@ -1,0 +1,121 @@
+package gateway
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/tidegate/tidegate/internal/units"
+)
+
+const (
+	forwardedFor   = "X-Forwarded-For"
+	forwardedProto = "X-Forwarded-Proto"
+	forwardedHost  = "X-Forwarded-Host"
+	forwarded      = "Forwarded"
+	realIP         = "X-Real-Ip"
+)
+
+// caller is where a request came from.
+type caller struct {
+	// peer is the other end of the connection, and trusted whether its forwarded headers are believed.
+	peer    netip.Addr
+	trusted bool
+	address netip.Addr
+	scheme  string
+}
+
+// identify finds the client: the rightmost address, of the peer and X-Forwarded-For, that is not a trusted
+// proxy. Whatever lies to the left of that, the client may have written.
+func identify(r *http.Request, trusted units.Networks) caller {
+	peer, _ := parseHop(r.RemoteAddr)
+	c := caller{peer: peer, trusted: trusted.Contains(peer), address: peer, scheme: "http"}
+	if r.TLS != nil {
+		c.scheme = "https"
+	}
+	if !c.trusted {
+		return c
+	}
+	proto, _, _ := strings.Cut(r.Header.Get(forwardedProto), ",")
+	if proto = strings.ToLower(strings.TrimSpace(proto)); proto == "http" || proto == "https" {
+		c.scheme = proto
+	}
+	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header[forwardedFor], ","), ",")) {
+		if hop = strings.TrimSpace(hop); hop == "" {
+			continue
+		}
+		address, ok := parseHop(hop)
+		if !ok {
+			break
+		}
+		if c.address = address; !trusted.Contains(address) {
+			break
+		}
+	}
+	return c
+}
+
+// parseHop reads an address with or without a port and brackets.
+func parseHop(text string) (netip.Addr, bool) {
+	withPort, err := netip.ParseAddrPort(text)
+	address := withPort.Addr()
+	if err != nil {
+		address, err = netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"))
+	}
+	return address.Unmap().WithZone(""), err == nil
+}
+
+// forward writes the headers that tell an upstream about the caller. A trusted proxy's are extended; anyone
+// else's are replaced.
+func (c caller) forward(in *http.Request, out http.Header) {
+	dropClaims(out, c.trusted)
+	out.Set(forwardedFor, c.peer.String())
+	out.Set(forwardedProto, c.scheme)
+	if in.Host != "" {
+		out.Set(forwardedHost, in.Host)
+	}
+	if c.trusted {
+		out.Set(forwardedFor, strings.Join(append(slices.Clone(in.Header[forwardedFor]), c.peer.String()), ", "))
+		if hosts := in.Header[forwardedHost]; len(hosts) > 0 {
+			out[forwardedHost] = hosts
+		}
+		if elements := in.Header[forwarded]; len(elements) > 0 {
+			out.Set(forwarded, strings.Join(append(slices.Clone(elements), c.element()), ", "))
+		}
+		return
+	}
+	if len(in.Header[forwarded]) > 0 {
+		out.Set(forwarded, c.element())
+	}
+	if len(in.Header[realIP]) > 0 {
+		out.Set(realIP, c.peer.String())
+	}
+}
+
+// element is this hop as RFC 7239 writes it.
+func (c caller) element() string {
+	node := c.peer.String()
+	if c.peer.Is6() {
+		node = `"[` + node + `]"`
+	}
+	return "for=" + node + ";proto=" + c.scheme
+}
+
+// ownHeaders are those that an upstream takes as the gateway's word.
+var ownHeaders = []string{"X-Consumer", "X-Release-Tag", "X-Request-Id"}
+
+// dropClaims removes what a caller may not say about themselves. CGI-style servers read "_" as "-", so
+// those spellings go too, even from a trusted proxy that passed them on.
+func dropClaims(header http.Header, trusted bool) {
+	for name := range header {
+		spelled := name
+		if strings.Contains(name, "_") {
+			spelled = http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
+		}
+		aboutOrigin := spelled == forwarded || spelled == realIP || strings.HasPrefix(spelled, "X-Forwarded-")
+		if slices.Contains(ownHeaders, spelled) || aboutOrigin && (!trusted || spelled != name) {
+			delete(header, name)
+		}
+	}
+}

@@ -1,0 +1,62 @@
+// Package gateway is the life of a request:
+//
+//	once      match route → assign release → local limits → global limits
+//	attempt   shed → breaker → pick endpoint → proxy
+//	once      settle → record
+//
+// Settings change in two steps. [Prepare] may fail and changes nothing; [Gateway.Commit] cannot fail and
+// takes effect with one atomic store. A request uses one snapshot from start to end.
+package gateway
+
+import (
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidegate/tidegate/gateway/proxy"
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/limits"
+	"github.com/tidegate/tidegate/telemetry/events"
+)
+
+// Reporter takes all that the gateway has to tell. None of its methods may block.
+type Reporter interface {
+	// Begin places a request in a trace, and Propagate passes that place on to an attempt's headers.
+	Begin(header http.Header) record.Trace
+	Propagate(place record.Trace, header http.Header) record.SpanID
+	// Report gets each request's record once, when it is complete.
+	Report(rec *record.Record)
+	Announce(change events.Change)
+}
+
+// Options is what a gateway works with, and what outlives any settings.
+type Options struct {
+	Forwarder proxy.Forwarder
+	Reporter  Reporter
+	// Local and Global hold the counters of the two scopes. Without Redis they are the same table.
+	Local  *limits.Table
+	Global limits.Store
+	Log    *slog.Logger
+	Now    func() time.Time
+}
+
+// Gateway serves requests by the snapshot last committed.
+type Gateway struct {
+	Options
+	current  atomic.Pointer[snapshot]
+	inFlight atomic.Int64
+	// committing orders commits, each of which carries state over from the one before.
+	committing sync.Mutex
+}
+
+// New returns a gateway that has no routes until the first commit.
+func New(options Options) *Gateway {
+	g := &Gateway{Options: options}
+	g.current.Store(emptySnapshot())
+	return g
+}
+
+// InFlight returns how many requests have not ended, tunnels included.
+func (g *Gateway) InFlight() int64 { return g.inFlight.Load() }

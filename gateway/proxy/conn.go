@@ -1,0 +1,58 @@
+package proxy
+
+import (
+	"net"
+	"sync"
+	"time"
+)
+
+// earlyReplyGrace bounds how long a failed write waits for the reader.
+const earlyReplyGrace = 2 * time.Second
+
+// patientConn holds back a write error until reading has ended. An upstream that refuses an upload replies
+// and closes; the transport would see the failed write first and throw away the reply that explains it.
+type patientConn struct {
+	net.Conn
+	once     sync.Once
+	readDone chan struct{}
+}
+
+func newPatientConn(conn net.Conn) *patientConn {
+	return &patientConn{Conn: conn, readDone: make(chan struct{})}
+}
+
+func (c *patientConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if err != nil {
+		c.endReading()
+	}
+	return n, err
+}
+
+func (c *patientConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if err != nil {
+		select {
+		case <-c.readDone:
+		case <-time.After(earlyReplyGrace):
+		}
+	}
+	return n, err
+}
+
+func (c *patientConn) Close() error {
+	c.endReading()
+	return c.Conn.Close()
+}
+
+func (c *patientConn) CloseWrite() error { return closeWrite(c.Conn) }
+
+func (c *patientConn) endReading() { c.once.Do(func() { close(c.readDone) }) }
+
+// closeWrite passes a half-close on, or closes a connection that has no such thing.
+func closeWrite(conn net.Conn) error {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return conn.Close()
+}

@@ -1,0 +1,81 @@
+package proxy
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"syscall"
+
+	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+func (x *exchange) outcome() Outcome {
+	reason, cause := x.blame()
+	return Outcome{
+		Result: gate.Result{
+			Status: x.status, Latency: x.latency, Sent: x.sent.Load(), EndedBy: reason.Party(), Reason: reason,
+			Usage: record.Usage{BytesIn: x.upload.bytes() + x.reply.tunnelled.Load(), BytesOut: x.reply.written.Load()},
+		},
+		Replied: x.reply.replied.Load(),
+		Cause:   cause,
+	}
+}
+
+// blame is the one place that sorts failures. The caller's own are ruled out first, since only the
+// upstream's may count against its breaker.
+func (x *exchange) blame() (record.Reason, string) {
+	stalled, callersFault := x.watchdog.verdict()
+	replied := x.reply.replied.Load()
+	switch {
+	case x.failure == nil && !x.cut && !(stalled && x.reply.hijacked):
+		return "", ""
+	case stalled && callersFault && replied:
+		return record.ClientLeft, "the caller stopped reading"
+	case stalled && callersFault:
+		return record.BodyStalled, ""
+	case stalled && replied:
+		return record.UpstreamTimeout, "idle for too long"
+	case stalled:
+		return record.UpstreamTimeout, "no headers in time"
+	case x.callerGone || x.reply.failed.Load() || x.failure != nil && replied:
+		return record.ClientLeft, ""
+	case x.upload.failed():
+		return record.BadRequest, "malformed body"
+	case !x.dialing.Load():
+		return record.BadRequest, "cannot be forwarded"
+	case !x.sent.Load():
+		return record.UpstreamUnreachable, describe(x.failure, "connection failed")
+	case x.cut:
+		return record.UpstreamBroke, "body cut short"
+	}
+	return record.UpstreamBroke, describe(x.failure, "closed or invalid reply")
+}
+
+// describe returns a fixed phrase, because an error's own text can quote what the upstream sent.
+func describe(err error, otherwise string) string {
+	var dns *net.DNSError
+	var certificate *tls.CertificateVerificationError
+	var notTLS tls.RecordHeaderError
+	var network net.Error
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return "connection refused"
+	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
+		return "connection reset"
+	case errors.Is(err, syscall.EMFILE):
+		return "too many open files"
+	case errors.As(err, &dns):
+		return "name not resolved"
+	case errors.As(err, &certificate):
+		return "certificate not trusted"
+	case errors.As(err, &notTLS):
+		return "endpoint does not speak TLS"
+	case errors.As(err, &network) && network.Timeout():
+		return "connection timed out"
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return "connection closed"
+	}
+	return otherwise
+}

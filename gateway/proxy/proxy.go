@@ -1,0 +1,66 @@
+// Package proxy carries one request to one endpoint and its reply back, changing nothing that it need not.
+package proxy
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/upstream"
+)
+
+// Forwarder is all that the gateway knows of a proxy. The exchanges in test/fidelity define what an
+// implementation must do.
+type Forwarder interface {
+	// Forward makes one attempt. It never writes an error of its own to w, and has stopped using w and the
+	// request's body when it returns. If the outcome is not Sent, the body is unread and can be tried again.
+	Forward(w http.ResponseWriter, r *http.Request, call *Call) Outcome
+	// Close drops idle connections.
+	Close()
+}
+
+// Call describes an attempt.
+type Call struct {
+	Endpoint upstream.Endpoint
+	// Path and Query are sent byte for byte. Query is empty or starts with "?".
+	Path, Query string
+	Host        string
+	// Timeout bounds the wait for the reply's headers. It starts again whenever the request's body moves.
+	Timeout time.Duration
+	// IdleTimeout bounds the time that a reply or a tunnel may pass no bytes.
+	IdleTimeout time.Duration
+	Hooks       Hooks
+}
+
+// Hooks is the gateway's part in an attempt.
+type Hooks interface {
+	// EditRequest gets the headers to be sent: the caller's, without hop-by-hop headers, Forwarded and
+	// X-Forwarded-For, -Host and -Proto.
+	EditRequest(header http.Header)
+	// EditTrailers gets the request's trailers before they are sent. It may run on another goroutine.
+	EditTrailers(trailer http.Header)
+	// EditReply is called once, when the final reply's headers arrive and before they are passed on.
+	EditReply(result gate.Result, header http.Header)
+}
+
+// Outcome is how an attempt ended.
+type Outcome struct {
+	gate.Result
+	// Replied is set once the caller has been sent the upstream's status. If there is also a reason, the reply
+	// is incomplete and the gateway must abort the connection.
+	Replied bool
+	// Cause adds a fixed phrase to the reason. It never quotes the request or the reply.
+	Cause string
+}
+
+// Phase returns how far the attempt came.
+func (o Outcome) Phase() record.Phase {
+	switch {
+	case o.Replied:
+		return record.Replying
+	case o.Sent:
+		return record.Waiting
+	}
+	return record.Connecting
+}

@@ -1,0 +1,140 @@
+package proxy
+
+import (
+	"maps"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// replyWriter stands between ReverseProxy and the caller. It counts, notes who failed, and keeps net/http
+// from adding to the reply.
+type replyWriter struct {
+	http.ResponseWriter
+	request    *http.Request
+	watchdog   *watchdog
+	onContinue func()
+
+	// mu orders status lines, which come from the handler and from both of the transport's goroutines.
+	mu sync.Mutex
+	// pending collects the headers of the next status line, so that those of an interim reply never mix
+	// with another's. Once the final status is written, Header returns the real map, for trailers.
+	pending            http.Header
+	hijacked, released bool
+
+	replied, writing, failed atomic.Bool
+	written, tunnelled       atomic.Int64
+}
+
+func (w *replyWriter) control() *http.ResponseController {
+	return http.NewResponseController(w.ResponseWriter)
+}
+
+func (w *replyWriter) Header() http.Header {
+	if w.replied.Load() && !w.hijacked {
+		return w.ResponseWriter.Header()
+	}
+	if w.pending == nil {
+		w.pending = http.Header{}
+	}
+	return w.pending
+}
+
+func (w *replyWriter) WriteHeader(status int) {
+	if status == http.StatusContinue {
+		w.onContinue()
+		return
+	}
+	interim := status < http.StatusOK
+	if interim && !w.request.ProtoAtLeast(1, 1) {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	header := w.ResponseWriter.Header()
+	maps.Copy(header, w.pending)
+	if interim {
+		w.ResponseWriter.WriteHeader(status)
+		maps.DeleteFunc(header, func(name string, _ []string) bool { return w.pending[name] != nil })
+		return
+	}
+	if _, typed := header["Content-Type"]; !typed {
+		header["Content-Type"] = nil // or the server would guess one
+	}
+	w.replied.Store(true)
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// sendContinue tells the caller to send the body, unless the final reply has begun.
+func (w *replyWriter) sendContinue() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.replied.Load() && !w.released {
+		w.ResponseWriter.WriteHeader(http.StatusContinue)
+	}
+}
+
+func (w *replyWriter) Write(p []byte) (n int, err error) {
+	err = w.send(func() error {
+		n, err = w.ResponseWriter.Write(p)
+		return err
+	})
+	w.written.Add(int64(n))
+	return n, err
+}
+
+// FlushError is what http.ResponseController calls to flush.
+func (w *replyWriter) FlushError() error { return w.send(w.control().Flush) }
+
+func (w *replyWriter) send(write func() error) error {
+	w.writing.Store(true)
+	defer w.writing.Store(false)
+	if err := write(); err != nil {
+		w.failed.Store(true)
+		return err
+	}
+	w.watchdog.moved()
+	return nil
+}
+
+// interrupt breaks off a write that is waiting for the caller.
+func (w *replyWriter) interrupt() { _ = w.control().SetWriteDeadline(time.Unix(1, 0)) }
+
+// overlapUpload lets the reply start while the request's body is still arriving. Nobody can yet tell whether
+// that body will be read to its end, so the connection will not be used again.
+func (w *replyWriter) overlapUpload() {
+	_ = w.control().EnableFullDuplex()
+	w.closeAfter()
+}
+
+func (w *replyWriter) closeAfter() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.request.ProtoMajor == 1 && !w.replied.Load() {
+		w.ResponseWriter.Header().Set("Connection", "close")
+	}
+}
+
+// release ends the exchange's use of the writer.
+func (w *replyWriter) release() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.released = true
+}
+
+// showCut delivers what did arrive of a broken reply. HTTP/1.0 ends a body by closing, so there only a reset
+// tells the caller that it is incomplete.
+func (w *replyWriter) showCut() {
+	_ = w.control().SetWriteDeadline(time.Now().Add(Linger))
+	_ = w.control().Flush()
+	if w.request.ProtoAtLeast(1, 1) {
+		return
+	}
+	if conn, _, err := w.control().Hijack(); err == nil {
+		if tcp, ok := conn.(interface{ SetLinger(int) error }); ok {
+			_ = tcp.SetLinger(0)
+		}
+		_ = conn.Close()
+	}
+}

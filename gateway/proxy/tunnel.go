@@ -1,0 +1,53 @@
+package proxy
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"net"
+)
+
+// Hijack hands over the caller's connection for a tunnel.
+func (w *replyWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	conn, buffered, err := w.control().Hijack()
+	if err != nil {
+		return nil, nil, err
+	}
+	w.hijacked = true
+	w.replied.Store(true)
+	early, _ := buffered.Peek(buffered.Reader.Buffered())
+	// Cancelling closes only the upstream's side, which leaves a copy blocked on this one.
+	context.AfterFunc(w.request.Context(), func() { _ = conn.Close() })
+	return &tunnel{Conn: conn, early: bytes.Clone(early), reply: w}, buffered, nil
+}
+
+// tunnel is the caller's side of an upgraded connection.
+type tunnel struct {
+	net.Conn
+	// early is what the caller sent along with the handshake, which ReverseProxy would drop.
+	early []byte
+	reply *replyWriter
+}
+
+func (t *tunnel) Read(p []byte) (n int, err error) {
+	if len(t.early) > 0 {
+		n = copy(p, t.early)
+		t.early = t.early[n:]
+	} else {
+		n, err = t.Conn.Read(p)
+	}
+	t.reply.tunnelled.Add(int64(n))
+	t.reply.watchdog.moved()
+	return n, err
+}
+
+func (t *tunnel) Write(p []byte) (int, error) {
+	n, err := t.Conn.Write(p)
+	t.reply.written.Add(int64(n))
+	t.reply.watchdog.moved()
+	return n, err
+}
+
+func (t *tunnel) CloseWrite() error { return closeWrite(t.Conn) }

@@ -1,0 +1,40 @@
+package gateway
+
+import (
+	"fmt"
+	"strings"
+)
+
+// target is a request's path and query as they were sent. The query keeps its "?".
+type target struct{ path, query string }
+
+// splitTarget takes the origin form, or the absolute form less its scheme and authority.
+func splitTarget(uri string) target {
+	var t target
+	if t.path = uri; strings.Contains(uri, "?") {
+		mark := strings.IndexByte(uri, '?')
+		t.path, t.query = uri[:mark], uri[mark:]
+	}
+	if _, rest, absolute := strings.Cut(t.path, "://"); absolute && !strings.HasPrefix(t.path, "/") {
+		_, path, _ := strings.Cut(rest, "/")
+		t.path = "/" + path
+	}
+	return t
+}
+
+// maxLogged bounds each piece of a caller's text in a record, and with it the memory of the queues.
+const maxLogged = 1024
+
+// loggable returns a copy of a caller's text that is short and all printable ASCII.
+func loggable(text string) string {
+	var b strings.Builder
+	b.Grow(min(len(text), maxLogged))
+	for i := 0; i < len(text) && b.Len() < maxLogged; i++ {
+		if c := text[i]; c > ' ' && c <= '~' {
+			b.WriteByte(c)
+		} else {
+			fmt.Fprintf(&b, "%%%02X", c)
+		}
+	}
+	return b.String()
+}

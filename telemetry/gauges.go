@@ -1,0 +1,74 @@
+package telemetry
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tidegate/tidegate/internal/status"
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+var (
+	buildDesc      = describe("tidegate_build_info", "Always 1.", "version")
+	revisionDesc   = describe("tidegate_config_revision", "The revision that is serving.")
+	rejectedDesc   = describe("tidegate_config_rejected", "1 while the file holds an edit that was refused.")
+	inFlightDesc   = describe("tidegate_requests_in_flight", "Requests that have not ended, streams and tunnels included.")
+	redisDesc      = describe("tidegate_redis_up", "0 while the node counts global limits alone.")
+	natsDesc       = describe("tidegate_nats_up", "0 while NATS is unreachable.")
+	keysDesc       = describe("tidegate_limit_keys", "Limit counters in this process.")
+	overflowDesc   = describe("tidegate_limit_overflow_total", "Requests that shared a counter because the table was full.")
+	droppedDesc    = describe("tidegate_dropped_total", "Log lines, spans and events that were not delivered.", "queue")
+	shedLimitDesc  = describe("tidegate_shed_limit", "The learned concurrency limit, or 0 while there is none.", "upstream")
+	shedFlightDesc = describe("tidegate_shed_in_flight", "Requests waiting for the upstream's headers.", "upstream")
+	shareDesc      = describe("tidegate_release_share", "The part of users that the weights send to a release.", "upstream", "release")
+	breakerDesc    = describe("tidegate_breaker_state", "1 for the state that a breaker is in.", "upstream", "release", "state")
+)
+
+// gauges shows the node's status as metrics.
+type gauges func() status.Node
+
+func (gauges) Describe(chan<- *prometheus.Desc) {}
+
+func (g gauges) Collect(out chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	node := g()
+	gauge(buildDesc, 1, node.Version)
+	gauge(revisionDesc, float64(node.Config.Revision))
+	gauge(rejectedDesc, oneIf(node.Config.Error != ""))
+	gauge(inFlightDesc, float64(node.InFlight))
+	gauge(natsDesc, oneIf(node.NATS.Up))
+	if node.Redis.External {
+		gauge(redisDesc, oneIf(node.Redis.Up))
+	}
+	gauge(keysDesc, float64(node.Counters.Keys))
+	out <- prometheus.MustNewConstMetric(overflowDesc, prometheus.CounterValue, float64(node.Counters.Overflowed))
+	for queue, count := range node.Dropped {
+		out <- prometheus.MustNewConstMetric(droppedDesc, prometheus.CounterValue, float64(count), queue)
+	}
+	for _, upstream := range node.Upstreams {
+		if upstream.Shed != nil {
+			gauge(shedLimitDesc, float64(upstream.Shed.Limit), upstream.Name)
+			gauge(shedFlightDesc, float64(upstream.Shed.InFlight), upstream.Name)
+		}
+		for _, release := range upstream.Releases {
+			gauge(shareDesc, release.Share, upstream.Name, release.Name)
+			if release.Breaker == "" {
+				continue
+			}
+			for _, state := range []string{"closed", "open", "half_open"} {
+				gauge(breakerDesc, oneIf(release.Breaker == state), upstream.Name, release.Name, state)
+			}
+		}
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,113 @@
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+var standardMethods = strings.Fields("GET HEAD POST PUT PATCH DELETE OPTIONS TRACE CONNECT QUERY")
+
+// buildSpans makes a request's server span, with an event for each verdict, and a client span for each attempt.
+func buildSpans(tracer trace.Tracer, rec *record.Record) {
+	verb, method := rec.Method, semconv.HTTPRequestMethodKey.String(rec.Method)
+	if !slices.Contains(standardMethods, rec.Method) {
+		verb, method = "HTTP", semconv.HTTPRequestMethodOther
+	}
+	ctx, server := tracer.Start(withIDs(withSpan(rec.Trace, rec.ParentID), rec.TraceID, rec.SpanID),
+		strings.TrimSpace(verb+" "+rec.Pattern),
+		trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(rec.Start), trace.WithAttributes(present(
+			method, semconv.URLPath(rec.Path), semconv.URLScheme(rec.Scheme), semconv.HTTPRoute(rec.Pattern),
+			semconv.ServerAddress(rec.Host), semconv.ClientAddress(rec.Client.String()),
+			semconv.NetworkProtocolVersion(strings.Replace(strings.TrimPrefix(rec.Protocol, "HTTP/"), "2.0", "2", 1)),
+			semconv.HTTPResponseStatusCode(rec.Status),
+			attribute.String("tidegate.request_id", rec.RequestID), attribute.Int64("tidegate.revision", int64(rec.Revision)),
+			attribute.String("tidegate.route", rec.Route), attribute.String("tidegate.upstream", rec.Upstream),
+			attribute.String("tidegate.release", rec.Release), attribute.String("tidegate.release_by", string(rec.Basis)),
+			attribute.String("tidegate.ended_by", string(rec.By)), attribute.String("tidegate.reason", string(rec.Reason)),
+			attribute.String("tidegate.rule", rec.Rule),
+		)...))
+	for _, v := range rec.Verdicts {
+		server.AddEvent("tidegate.verdict", trace.WithTimestamp(rec.Start), trace.WithAttributes(
+			attribute.String("gate", string(v.Gate)), attribute.String("rule", v.Rule), attribute.String("outcome", string(v.Outcome)),
+			attribute.Int64("limit", v.Limit), attribute.Int64("used", v.Used), attribute.Bool("alone", v.Alone),
+		))
+	}
+	for i, attempt := range rec.Attempts {
+		_, client := tracer.Start(withIDs(ctx, rec.TraceID, attempt.SpanID), verb,
+			trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(attempt.Start), trace.WithAttributes(method))
+		describeAttempt(client, attempt, i)
+		client.End(trace.WithTimestamp(attempt.Start.Add(time.Duration(attempt.Duration))))
+	}
+	// A 4xx is the caller's error, not the server's.
+	if rec.Status >= http.StatusInternalServerError || rec.Reason != "" && rec.By == record.Upstream {
+		markFailed(server, rec.Reason, rec.Status)
+	}
+	server.End(trace.WithTimestamp(rec.Start.Add(time.Duration(rec.Duration))))
+}
+
+func describeAttempt(span trace.Span, attempt record.Attempt, resends int) {
+	span.SetAttributes(semconv.URLFull(attempt.Endpoint+attempt.Path), attribute.String("tidegate.release", attempt.Release))
+	if endpoint, err := url.Parse(attempt.Endpoint); err == nil {
+		port, _ := strconv.Atoi(endpoint.Port())
+		span.SetAttributes(semconv.ServerAddress(endpoint.Hostname()), semconv.ServerPort(port))
+	}
+	if resends > 0 {
+		span.SetAttributes(semconv.HTTPRequestResendCount(resends))
+	}
+	if attempt.Status != 0 {
+		span.SetAttributes(semconv.HTTPResponseStatusCode(attempt.Status))
+	}
+	if attempt.Failed() || attempt.Status >= http.StatusBadRequest {
+		markFailed(span, attempt.Reason, attempt.Status)
+	}
+}
+
+func markFailed(span trace.Span, reason record.Reason, status int) {
+	span.SetStatus(codes.Error, string(reason))
+	span.SetAttributes(semconv.ErrorTypeKey.String(cmp.Or(string(reason), strconv.Itoa(status))))
+}
+
+// present leaves out the attributes that are empty strings.
+func present(attributes ...attribute.KeyValue) []attribute.KeyValue {
+	return slices.DeleteFunc(attributes, func(a attribute.KeyValue) bool {
+		return a.Value.Type() == attribute.STRING && a.Value.AsString() == ""
+	})
+}
+
+// recordedIDs gives a span the ids that were chosen, and already sent upstream, during the request.
+type recordedIDs struct {
+	trace trace.TraceID
+	span  trace.SpanID
+}
+
+type idsKey struct{}
+
+func withIDs(ctx context.Context, traceID record.TraceID, spanID record.SpanID) context.Context {
+	if spanID == (record.SpanID{}) {
+		spanID = newSpanID() // an attempt that failed before it had headers
+	}
+	return context.WithValue(ctx, idsKey{}, recordedIDs{trace.TraceID(traceID), trace.SpanID(spanID)})
+}
+
+func (recordedIDs) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
+	ids, _ := ctx.Value(idsKey{}).(recordedIDs)
+	return ids.trace, ids.span
+}
+
+func (r recordedIDs) NewSpanID(ctx context.Context, _ trace.TraceID) trace.SpanID {
+	_, id := r.NewIDs(ctx)
+	return id
+}
