@@ -1,0 +1,56 @@
+LINT_VERSION := v2.15.0
+NATS_VERSION := v2.15.3
+# The oldest NATS that the docs promise to work with.
+OLD_NATS_VERSION := v2.10.27
+
+TOOLS := $(CURDIR)/.tools
+LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+NATS := $(TOOLS)/nats-server-$(NATS_VERSION)/nats-server
+OLD_NATS := $(TOOLS)/nats-server-$(OLD_NATS_VERSION)/nats-server
+# Simulations are built only without the race detector, which would slow them tenfold.
+SIMULATIONS := ./limits/shed
+
+# e2e runs the suites that drive the binary, with the given nats-server.
+e2e = cd test && PATH="$(dir $(1)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -count=1
+
+.PHONY: build demo test test-full lint unit e2e packages race-binary
+
+build:
+	CGO_ENABLED=0 go build -o bin/tidegate ./cmd/tidegate
+
+demo: build
+	bin/tidegate demo $(ARGS)
+
+test: lint unit e2e
+
+test-full: export TIDEGATE_TEST_FULL := 1
+test-full: test $(OLD_NATS)
+	$(call e2e,$(OLD_NATS)) -run 'NATS|TwoNodes' ./e2e
+
+lint: packages $(LINT)
+	go vet ./...
+	cd test && go vet ./...
+	$(LINT) run
+	cd test && $(LINT) run
+
+unit: packages
+	go test -race -count=1 ./...
+	go test -count=1 $(SIMULATIONS)
+
+e2e: packages race-binary $(NATS)
+	$(call e2e,$(NATS)) ./...
+
+race-binary: packages
+	go build -race -o bin/tidegate-race ./cmd/tidegate
+
+packages:
+	@scripts/need cc gcc "the race detector"
+	@scripts/need redis-server redis-server "the tests of global limits"
+
+$(LINT):
+	@echo "Installing golangci-lint $(LINT_VERSION) into .tools/"
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(TOOLS)/nats-server-%/nats-server:
+	@echo "Installing nats-server $* into .tools/"
+	GOBIN=$(@D) go install github.com/nats-io/nats-server/v2@$*

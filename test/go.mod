@@ -1,0 +1,3 @@
+module github.com/tidegate/tidegate/test
+
+go 1.26.8
