@@ -52,7 +52,9 @@ type Rule struct {
 
 // NewRule reports what is wrong with the settings and returns their rule.
 func NewRule(name string, s Settings, at *check.Field) *Rule {
-	at.Require("rate", "50/s")
+	if !at.Key("quota").Present() && !at.Key("concurrency").Present() {
+		at.Require("rate", "50/s")
+	}
 	if burst := at.Key("burst"); burst.Present() && (s.Burst < 1 || s.Burst > units.MaxCount) {
 		burst.Errorf("%s is out of range: a burst is from 1 to %.0f; remove the key for a sliding window", burst.Word(), units.MaxCount)
 	}

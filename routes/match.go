@@ -53,7 +53,7 @@ func (m Match) check(at *check.Field) bool {
 			reject(at.Key(key), "is empty, so nothing would match; remove the key to match all")
 		}
 	}
-	if at.Present() && len(m.Hosts)+len(m.Methods)+len(m.Headers) == 0 && m.Path.text+m.Prefix.text == "" {
+	if usable && len(m.Hosts)+len(m.Methods)+len(m.Headers) == 0 && m.Path.text+m.Prefix.text == "" {
 		reject(at, "has no condition; write `prefix: /` to match every request")
 	}
 	seen := map[string]bool{}

@@ -1,7 +1,11 @@
 // Package testkit holds what the unit tests of several packages share.
 package testkit
 
-import "os"
+import (
+	"iter"
+	"math/rand/v2"
+	"os"
+)
 
 // Effort returns full under `make test-full`, and quick otherwise.
 func Effort(quick, full int) int {
@@ -9,4 +13,15 @@ func Effort(quick, full int) int {
 		return full
 	}
 	return quick
+}
+
+// Random returns a generator for each seed of a property test: the same ones on every run.
+func Random(quick, full int) iter.Seq2[int, *rand.Rand] {
+	return func(yield func(int, *rand.Rand) bool) {
+		for seed := range Effort(quick, full) {
+			if !yield(seed, rand.New(rand.NewPCG(uint64(seed), 0))) {
+				return
+			}
+		}
+	}
 }
