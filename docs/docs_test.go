@@ -1,0 +1,115 @@
+// Package docs holds the manual to the code.
+package docs
+
+import (
+	"encoding"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/internal/config"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+func pages(t *testing.T) map[string]string {
+	t.Helper()
+	names, _ := filepath.Glob("*.md")
+	texts := map[string]string{}
+	for _, name := range append(names, "../README.md") {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		texts[name] = string(text)
+	}
+	return texts
+}
+
+// An example that has no upstreams or no routes is checked with these.
+var implied = map[string]string{
+	"upstreams": "upstreams: { app: { endpoints: [http://127.0.0.1:3000] } }\n",
+	"routes":    "routes: { all: { match: { prefix: / }, upstream: app } }\n",
+}
+
+func TestEveryExampleLoads(t *testing.T) {
+	examples := 0
+	for name, text := range pages(t) {
+		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(text, -1) {
+			example := block[1]
+			for section, lines := range implied {
+				if !regexp.MustCompile("(?m)^" + section + ":").MatchString(example) {
+					example += lines
+				}
+			}
+			env := func(string) (string, bool) { return "a-secret-from-the-environment", true }
+			if _, err := gateway.Prepare(config.Decode(name, []byte(example), env)); err != nil {
+				t.Errorf("%v\nin\n%s", err, example)
+			}
+			examples++
+		}
+	}
+	if examples == 0 {
+		t.Error("found no examples")
+	}
+}
+
+func TestTheTableOfReasonsIsTheCodes(t *testing.T) {
+	rows := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (\\d+) \\| (\\w+) \\|").FindAllStringSubmatch(pages(t)["reasons.md"], -1)
+	documented, coded := map[string]string{}, map[string]string{}
+	for _, row := range rows {
+		documented[row[1]] = row[2] + " " + row[3]
+	}
+	for reason, meaning := range record.Reasons {
+		coded[string(reason)] = strconv.Itoa(meaning.Status) + " " + string(meaning.By)
+	}
+	if !reflect.DeepEqual(documented, coded) {
+		t.Errorf("the docs have\n%v\nand the code has\n%v", documented, coded)
+	}
+	source, err := os.ReadFile("../internal/record/ending.go")
+	if declared := regexp.MustCompile(`Reason = "`).FindAll(source, -1); err != nil || len(declared) != len(coded) {
+		t.Errorf("%d reasons are declared, and %d have a meaning (%v)", len(declared), len(coded), err)
+	}
+}
+
+func TestEverySettingIsInTheReference(t *testing.T) {
+	reference := pages(t)["config.md"]
+	var walk func(reflect.Type)
+	walk = func(typ reflect.Type) {
+		switch kind := typ.Kind(); {
+		case reflect.PointerTo(typ).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		case kind == reflect.Map || kind == reflect.Slice || kind == reflect.Pointer:
+			walk(typ.Elem())
+		case kind == reflect.Struct:
+			for _, field := range reflect.VisibleFields(typ) {
+				if key := field.Tag.Get("yaml"); key != "" {
+					if !regexp.MustCompile("[`.]" + key + "[`.]").MatchString(reference) {
+						t.Errorf("config.md does not describe %s of %s", key, typ)
+					}
+					walk(field.Type)
+				}
+			}
+		}
+	}
+	walk(reflect.TypeFor[config.Settings]())
+}
+
+func TestEveryLinkLeadsSomewhere(t *testing.T) {
+	for name, text := range pages(t) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(text, -1) {
+			path := name
+			if link[1] != "" {
+				path = filepath.Join(filepath.Dir(name), link[1])
+			}
+			target, err := os.ReadFile(path)
+			heading := "(?mi)^#+ " + strings.ReplaceAll(link[2], "-", `\W+`) + "$"
+			if err != nil || link[2] != "" && !regexp.MustCompile(heading).Match(target) {
+				t.Errorf("%s: %s is broken", name, link[0])
+			}
+		}
+	}
+}
