@@ -142,6 +142,8 @@ func TestOneMistakeGetsOneMessageThatNamesItsCause(t *testing.T) {
 		{"upstreams: { app: { endpoints: [a:1] } }\nroutes: {}", "there are no routes"},
 		{"routes:\n\tall: {}", "2:1: not valid YAML: found character that cannot start any token while scanning for the next token; indent with spaces"},
 		{"a: 1\n# caf\xe9\n", "2:6: incomplete UTF-8 octet sequence; save the file as UTF-8"},
+		{file("listen:\u00a0:80", "", ""), "line 1 has a no-break space"},
+		{"```yaml\n" + clean + "```", "Markdown fence"},
 		{file("admin: { token: ${TOKEN} }", "", ""), `put "${NAME}" in quotes`},
 		{file("", "", "match: { host: *.example.com }"), "put a host that starts with * in quotes"},
 		{file("", "", "match: { path: /u/{id} }"), "put a path with {params} in quotes"},

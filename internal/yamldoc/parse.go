@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -99,12 +100,14 @@ var syntaxHints = []struct {
 	hint string
 }{
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
-	{regexp.MustCompile(`^\s*\x{A0}`), "the line is indented with no-break spaces; use plain ones"},
+	{regexp.MustCompile("^```"), "remove the Markdown fence around the settings"},
 	{regexp.MustCompile(`[\[{].*[^"']\$\{`), `inside [ ] or { }, put "${NAME}" in quotes`},
 	{regexp.MustCompile(`[\[{].*/\{`), "inside [ ] or { }, put a path with {params} in quotes"},
 	{regexp.MustCompile(`[\s\[,]\*\.`), "put a host that starts with * in quotes"},
 	{regexp.MustCompile(`[^"'/]\[[0-9a-fA-F:]+\]:\d|[\[{].*//\[`), "put an IPv6 address in quotes"},
 }
+
+var noBreakSpace = regexp.MustCompile(`(?m)^(?: *|[^#\n]*:)\x{A0}`)
 
 // syntaxProblem places a parser error. It does not quote the line, which may hold a secret.
 func syntaxProblem(err error, content []byte) check.Problem {
@@ -123,6 +126,11 @@ func syntaxProblem(err error, content []byte) check.Problem {
 	problem := check.Problem{
 		Position: check.Position{Line: load.Mark.Line, Column: max(load.Mark.Column, 1)},
 		Message:  strings.TrimSpace("not valid YAML: " + load.Message + " " + load.ContextMsg),
+	}
+	// The parser trips a line or more after a no-break space that stands where YAML needs a plain one.
+	if found := noBreakSpace.FindIndex(content); found != nil {
+		line := bytes.Count(content[:found[1]], []byte("\n")) + 1
+		problem.Message += "; line " + strconv.Itoa(line) + " has a no-break space, which YAML does not take for a space"
 	}
 	if lines := bytes.SplitN(content, []byte("\n"), problem.Line+1); len(lines) >= problem.Line {
 		for _, known := range syntaxHints {
