@@ -56,8 +56,9 @@ func (w *Watcher) Run(ctx context.Context, force <-chan os.Signal, apply func(co
 			return
 		case event := <-events:
 			written = written || event.Has(fsnotify.Write) && event.Name == w.watched
-		case <-lost:
-			written = true
+		case err := <-lost:
+			// A write may be among the events that were lost.
+			written = written || err != nil
 		case <-force:
 			w.latest = w.read()
 			w.settler.delivered, w.settler.pending = w.latest, w.latest
@@ -83,16 +84,17 @@ func (w *Watcher) read() version {
 	return version{content: content, err: err, info: info}
 }
 
-// follow keeps the events coming from the folder that the path leads to.
+// follow keeps the events coming from the folder that the path leads to. It adds the watch anew each time,
+// since a folder that is replaced by another of the same name takes its watch with it.
 func (w *Watcher) follow() {
 	target, err := filepath.EvalSymlinks(w.path)
 	if err == nil {
 		target, err = filepath.Abs(target)
 	}
-	if err != nil || w.events == nil || target == w.watched {
+	if err != nil || w.events == nil {
 		return
 	}
-	if w.watched != "" {
+	if w.watched != "" && filepath.Dir(w.watched) != filepath.Dir(target) {
 		_ = w.events.Remove(filepath.Dir(w.watched))
 	}
 	if w.watched = target; w.events.Add(filepath.Dir(target)) != nil {
