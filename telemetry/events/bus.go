@@ -24,6 +24,9 @@ const (
 	// The stream keeps changes of state, so that a consumer that was away can catch up.
 	streamMaxBytes = 16 << 20
 	streamMaxAge   = 7 * 24 * time.Hour
+	streamRetry    = 10 * time.Second
+	// storeTimeout bounds a call that waits for the server's disk.
+	storeTimeout = 5 * time.Second
 	// headerRoom is what a message needs besides its body.
 	headerRoom = 256
 )
@@ -82,6 +85,8 @@ func Open(settings Settings, options Options) (*Bus, error) {
 	}
 	if !b.conn.IsConnected() {
 		b.setUp(false)
+		// A connection made since the first look has had its callback already.
+		b.setUp(b.conn.IsConnected())
 	}
 	b.outbox = queue.New(queueSize, b.publishAll)
 	b.ticking.Go(b.summarise)
@@ -171,11 +176,23 @@ func (b *Bus) awaitConnection() bool {
 		}
 	}
 	if !b.streamChecked.Swap(true) {
-		if err := b.createStream(); err != nil {
-			b.OnError(fmt.Errorf("changes of state are published but not stored: %w", err))
-		}
+		b.ensureStream()
 	}
 	return true
+}
+
+// ensureStream tries again later if the server has JetStream but could not answer, as a cluster cannot while
+// it elects a leader.
+func (b *Bus) ensureStream() {
+	err := b.createStream()
+	if err == nil {
+		return
+	}
+	b.OnError(fmt.Errorf("changes of state are published but not stored: %w", err))
+	if !errors.Is(err, nats.ErrNoResponders) && !errors.Is(err, jetstream.ErrJetStreamNotEnabled) &&
+		!errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+		time.AfterFunc(streamRetry, func() { b.streamChecked.Store(false) })
+	}
 }
 
 // createStream leaves an existing stream as its operator has set it.
@@ -184,7 +201,7 @@ func (b *Bus) createStream() error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), networkTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
 	_, err = js.CreateStream(ctx, jetstream.StreamConfig{
 		Name: b.Fleet + "_state_events", Subjects: []string{b.Fleet + ".events.state.>"},
@@ -209,9 +226,15 @@ func (b *Bus) publish(e event) error {
 		second.Data = Summary{Second: summary.Second, Rows: summary.Rows[half:]}
 		return errors.Join(b.publish(first), b.publish(second))
 	}
-	return b.conn.PublishMsg(&nats.Msg{
+	message := &nats.Msg{
 		Subject: b.Fleet + ".events." + e.topic,
 		Header:  nats.Header{"Content-Type": {"application/cloudevents+json"}, nats.MsgIdHdr: {e.ID}},
 		Data:    body,
-	})
+	}
+	if _, stored := e.Data.(Change); stored && b.embedded != nil {
+		// The embedded server stops with the node, and would drop what it has received but not yet stored.
+		_, err := b.conn.RequestMsg(message, storeTimeout)
+		return err
+	}
+	return b.conn.PublishMsg(message)
 }

@@ -99,6 +99,7 @@ func (b *Bus) connect(address URL) (*nats.Conn, error) {
 		nats.ConnectHandler(func(*nats.Conn) { b.setUp(true) }),
 		nats.ReconnectHandler(func(*nats.Conn) { b.setUp(true) }),
 		nats.DisconnectErrHandler(func(*nats.Conn, error) { b.setUp(false) }),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { b.OnError(err) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { b.OnError(err) }),
 	}
 	if b.embedded != nil {
