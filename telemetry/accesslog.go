@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/tidegate/tidegate/internal/queue"
 	"github.com/tidegate/tidegate/internal/record"
@@ -55,7 +56,8 @@ func (t LogTarget) open() (*os.File, error) {
 	case logOff:
 		return nil, nil
 	}
-	file, err := os.OpenFile(string(t), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
+	// Without O_NONBLOCK, a named pipe that has no reader would hang this reload, every later one and the exit.
+	file, err := os.OpenFile(string(t), os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o640)
 	if err != nil {
 		return nil, fmt.Errorf("access_log: %w", err)
 	}

@@ -36,8 +36,10 @@ var (
 // pass however many there are.
 type metrics struct {
 	registry *prometheus.Registry
-	mu       sync.RWMutex // guards series
+	mu       sync.RWMutex // guards series and removed
 	series   map[Series]*figures
+	// removed also hides a series that a request brought back by outliving its route.
+	removed func(Series, *figures) bool
 }
 
 type reasonAndRule struct {
@@ -56,6 +58,7 @@ type figures struct {
 
 func newMetrics(node func() status.Node) *metrics {
 	m := &metrics{registry: prometheus.NewRegistry(), series: map[Series]*figures{}}
+	m.retain(func(Series) bool { return true })
 	m.registry.MustRegister(m, gauges(node), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
@@ -116,7 +119,8 @@ func (m *metrics) figures(s Series) *figures {
 func (m *metrics) retain(live func(Series) bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	maps.DeleteFunc(m.series, func(s Series, _ *figures) bool { return s != Series{} && !live(s) })
+	m.removed = func(s Series, _ *figures) bool { return s != Series{} && !live(s) }
+	maps.DeleteFunc(m.series, m.removed)
 }
 
 // Describe sends nothing, which tells the registry that the series vary.
@@ -125,8 +129,9 @@ func (m *metrics) Describe(chan<- *prometheus.Desc) {}
 // Collect holds no lock while it sends, so a slow scrape delays no request.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	m.mu.RLock()
-	all := maps.Clone(m.series)
+	all, removed := maps.Clone(m.series), m.removed
 	m.mu.RUnlock()
+	maps.DeleteFunc(all, removed)
 	for s, f := range all {
 		counter := func(desc *prometheus.Desc, value float64, labels ...string) {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, value, append([]string{s.Route, s.Upstream, s.Release}, labels...)...)

@@ -80,6 +80,17 @@ func (r *Reporter) Prepare(accessLog LogTarget, tracing TracingSettings) (commit
 	}, nil
 }
 
+// ReopenAccessLog lets a rotated file go when there are no new settings to commit. If the target cannot be
+// opened, the old file stays in use.
+func (r *Reporter) ReopenAccessLog(target LogTarget) {
+	out, err := target.open()
+	if err != nil {
+		r.log.Warn("the access log was not reopened", "error", err)
+		return
+	}
+	r.accessLog.use(out)
+}
+
 // Report takes a finished record, which must not change afterwards.
 func (r *Reporter) Report(rec *record.Record) {
 	r.metrics.count(rec)
@@ -133,7 +144,7 @@ func (r *Reporter) Dropped() map[string]uint64 {
 func (r *Reporter) Close(ctx context.Context) {
 	var closing sync.WaitGroup
 	closing.Go(func() { r.accessLog.close(ctx) })
-	closing.Go(func() { r.Tracer.close(ctx) })
+	closing.Go(func() { r.flushSpans(ctx) })
 	if bus := r.bus.Load(); bus != nil {
 		closing.Go(func() { bus.Close(ctx) })
 	}

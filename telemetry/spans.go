@@ -32,13 +32,18 @@ func buildSpans(tracer trace.Tracer, rec *record.Record) {
 			method, semconv.URLPath(rec.Path), semconv.URLScheme(rec.Scheme), semconv.HTTPRoute(rec.Pattern),
 			semconv.ServerAddress(rec.Host), semconv.ClientAddress(rec.Client.String()),
 			semconv.NetworkProtocolVersion(strings.Replace(strings.TrimPrefix(rec.Protocol, "HTTP/"), "2.0", "2", 1)),
-			semconv.HTTPResponseStatusCode(rec.Status),
 			attribute.String("tidegate.request_id", rec.RequestID), attribute.Int64("tidegate.revision", int64(rec.Revision)),
 			attribute.String("tidegate.route", rec.Route), attribute.String("tidegate.upstream", rec.Upstream),
 			attribute.String("tidegate.release", rec.Release), attribute.String("tidegate.release_by", string(rec.Basis)),
 			attribute.String("tidegate.ended_by", string(rec.By)), attribute.String("tidegate.reason", string(rec.Reason)),
 			attribute.String("tidegate.rule", rec.Rule),
 		)...))
+	if verb != rec.Method {
+		server.SetAttributes(semconv.HTTPRequestMethodOriginal(rec.Method))
+	}
+	if rec.Status != record.StatusClientLeft || rec.Reason != record.ClientLeft {
+		server.SetAttributes(semconv.HTTPResponseStatusCode(rec.Status))
+	}
 	for _, v := range rec.Verdicts {
 		server.AddEvent("tidegate.verdict", trace.WithTimestamp(rec.Start), trace.WithAttributes(
 			attribute.String("gate", string(v.Gate)), attribute.String("rule", v.Rule), attribute.String("outcome", string(v.Outcome)),

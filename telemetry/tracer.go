@@ -30,15 +30,23 @@ type Tracer struct {
 	queue      *queue.Queue[*record.Record]
 	envSampler sdk.Sampler
 	sampler    atomic.Pointer[sdk.Sampler]
+	// propagates is false if OTEL_PROPAGATORS leaves out W3C trace context. It is then neither read nor written.
+	propagates bool
 }
 
 func newTracer(options Options) (*Tracer, error) {
 	warn := throttled(options.Log, "tracing", options.Now)
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(warn))
 	exporter, err := newExporter(options.Tracing.Endpoint)
-	t := &Tracer{}
+	propagates, unsupported := propagatorsFromEnv()
+	t := &Tracer{propagates: propagates}
 	if exporter == nil || err != nil {
 		return t, err
+	}
+	if len(unsupported) > 0 {
+		// Not an error: platforms set this variable for every process that they run.
+		options.Log.Warn("OTEL_PROPAGATORS names formats that are not supported; their headers pass unread and unchanged",
+			"formats", strings.Join(unsupported, ","))
 	}
 	if t.envSampler, err = samplerFromEnv(); err != nil {
 		return nil, err
@@ -73,7 +81,10 @@ func (t *Tracer) configure(settings TracingSettings) {
 
 // Begin returns a request's place in a trace, from its headers.
 func (t *Tracer) Begin(header http.Header) record.Trace {
-	ctx := propagation.TraceContext{}.Extract(context.Background(), joinedHeaders(header))
+	ctx := context.Background()
+	if t.propagates {
+		ctx = propagation.TraceContext{}.Extract(ctx, joinedHeaders(header))
+	}
 	parent := trace.SpanContextFromContext(ctx)
 	place := record.Trace{TraceID: record.TraceID(parent.TraceID()), ParentID: record.SpanID(parent.SpanID())}
 	if t.provider == nil {
@@ -94,8 +105,10 @@ func (t *Tracer) Propagate(place record.Trace, header http.Header) record.SpanID
 		return record.SpanID{}
 	}
 	id := newSpanID()
-	header.Del("Tracestate")
-	propagation.TraceContext{}.Inject(withSpan(place, id), propagation.HeaderCarrier(header))
+	if t.propagates {
+		header.Del("Tracestate")
+		propagation.TraceContext{}.Inject(withSpan(place, id), propagation.HeaderCarrier(header))
+	}
 	return id
 }
 
@@ -112,7 +125,7 @@ func (t *Tracer) dropped() uint64 {
 	return t.queue.Dropped()
 }
 
-func (t *Tracer) close(ctx context.Context) {
+func (t *Tracer) flushSpans(ctx context.Context) {
 	if t.provider != nil {
 		t.queue.Close(ctx)
 		_ = t.provider.Shutdown(ctx)

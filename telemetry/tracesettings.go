@@ -61,6 +61,11 @@ func newExporter(endpoint CollectorURL) (sdk.SpanExporter, error) {
 	case exporter != "" && exporter != "otlp":
 		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER is %q; use otlp or none", exporter)
 	}
+	if endpoint == "" {
+		if err := checkEnvEndpoint(); err != nil {
+			return nil, err
+		}
+	}
 	switch protocol := cmp.Or(otelEnv("EXPORTER_OTLP_TRACES_PROTOCOL"), otelEnv("EXPORTER_OTLP_PROTOCOL")); protocol {
 	case "grpc":
 		var options []otlptracegrpc.Option
@@ -77,6 +82,34 @@ func newExporter(endpoint CollectorURL) (sdk.SpanExporter, error) {
 	default:
 		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %q; use http/protobuf, http/json or grpc", protocol)
 	}
+}
+
+// checkEnvEndpoint refuses an endpoint that the exporters would replace with their default, or read as having
+// no host.
+func checkEnvEndpoint() error {
+	name := "EXPORTER_OTLP_TRACES_ENDPOINT"
+	if otelEnv(name) == "" {
+		name = "EXPORTER_OTLP_ENDPOINT"
+	}
+	if u, err := url.Parse(otelEnv(name)); err != nil || u.Host == "" && u.Scheme != "unix" {
+		return fmt.Errorf("OTEL_%s is not a URL; write one like http://127.0.0.1:4318", name)
+	}
+	return nil
+}
+
+// propagatorsFromEnv reads OTEL_PROPAGATORS, which the SDK does not. It returns whether W3C trace context is
+// among them, and the formats that the gateway cannot speak. Baggage passes like any other header.
+func propagatorsFromEnv() (traceContext bool, unsupported []string) {
+	for name := range strings.SplitSeq(cmp.Or(otelEnv("PROPAGATORS"), "tracecontext"), ",") {
+		switch name = strings.TrimSpace(name); name {
+		case "tracecontext":
+			traceContext = true
+		case "baggage", "none", "":
+		default:
+			unsupported = append(unsupported, name)
+		}
+	}
+	return traceContext, unsupported
 }
 
 // samplerFromEnv reads OTEL_TRACES_SAMPLER. The SDK does too, but does not share the result, and here the

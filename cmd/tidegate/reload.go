@@ -2,11 +2,13 @@ package main
 
 import (
 	"os"
+	"strings"
 	"time"
 
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/config"
 	"github.com/tidegate/tidegate/internal/status"
+	"github.com/tidegate/tidegate/telemetry"
 	"github.com/tidegate/tidegate/telemetry/events"
 )
 
@@ -14,6 +16,7 @@ import (
 type applied struct {
 	status.Config
 	adminToken string
+	accessLog  telemetry.LogTarget
 }
 
 // reload applies the file's new content. If anything about it fails, the old settings go on serving.
@@ -30,6 +33,8 @@ func (n *node) reload(content []byte, err error) {
 		current := *n.applied.Load()
 		current.Error = err.Error()
 		n.applied.Store(&current)
+		// Log rotation sends SIGHUP whatever state the settings file is in.
+		n.reporter.ReopenAccessLog(current.accessLog)
 		n.reporter.Announce(events.ConfigRejected{Revision: current.Revision, Problems: current.Error})
 	}
 }
@@ -37,7 +42,8 @@ func (n *node) reload(content []byte, err error) {
 // commit is the one way in which settings take effect, at the start and on every reload. All that can fail
 // comes before the first change.
 func (n *node) commit(doc *config.Document, plan *gateway.Plan) (err error) {
-	token := string(doc.Admin.Token)
+	// A secret read from a file often ends in a newline, which no header could match.
+	token := strings.TrimSpace(string(doc.Admin.Token))
 	if token == "" {
 		if token, err = n.data.AdminToken(); err != nil {
 			return err
@@ -52,7 +58,10 @@ func (n *node) commit(doc *config.Document, plan *gateway.Plan) (err error) {
 	}
 	revision := n.gateway.Commit(plan)
 	commitReporting(plan.Has)
-	n.applied.Store(&applied{Config: status.Config{File: n.path, Revision: revision, AppliedAt: time.Now()}, adminToken: token})
+	n.applied.Store(&applied{
+		Config:     status.Config{File: n.path, Revision: revision, AppliedAt: time.Now()},
+		adminToken: token, accessLog: doc.AccessLog,
+	})
 	n.reporter.Announce(events.ConfigApplied{Revision: revision, Routes: len(doc.Routes)})
 	return nil
 }
