@@ -33,7 +33,10 @@ func runCommand() *cobra.Command {
 func untilStopped() (context.Context, context.CancelFunc) {
 	// Without this, a closed pipe on stdout would kill the gateway for the sake of a log line.
 	signal.Ignore(syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
+	signalled, stopCatching := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancel(context.Background())
+	// In this order, a signal sent once the drain has begun cannot be swallowed.
+	stop := func() { stopCatching(); cancel() }
+	context.AfterFunc(signalled, stop)
 	return ctx, stop
 }
