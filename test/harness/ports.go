@@ -1,0 +1,32 @@
+package harness
+
+import (
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync/atomic"
+	"testing"
+)
+
+// These ports lie below the range from which systems pick one for port 0.
+const firstReservedPort, reservedPorts = 20000, 10000
+
+var (
+	reservedOffset = rand.Int64N(reservedPorts)
+	reservedSoFar  atomic.Int64
+)
+
+// ReserveAddress returns a free loopback address that no other test in this process will be given. Unlike
+// FreeAddress, it suits a server that is down for a while, or an endpoint that must stay dead.
+func ReserveAddress(t testing.TB) string {
+	t.Helper()
+	for n := reservedSoFar.Add(1); n < reservedPorts; n = reservedSoFar.Add(1) {
+		address := "127.0.0.1:" + strconv.FormatInt(firstReservedPort+(reservedOffset+n)%reservedPorts, 10)
+		if listener, err := net.Listen("tcp", address); err == nil {
+			_ = listener.Close()
+			return address
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
+}
