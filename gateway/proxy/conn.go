@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"context"
+	"crypto/tls"
 	"net"
 	"sync"
 	"time"
@@ -15,10 +17,15 @@ type patientConn struct {
 	net.Conn
 	once     sync.Once
 	readDone chan struct{}
+	// closed is done once Close has been called.
+	closed     context.Context
+	markClosed context.CancelFunc
 }
 
 func newPatientConn(conn net.Conn) *patientConn {
-	return &patientConn{Conn: conn, readDone: make(chan struct{})}
+	c := &patientConn{Conn: conn, readDone: make(chan struct{})}
+	c.closed, c.markClosed = context.WithCancel(context.Background())
+	return c
 }
 
 func (c *patientConn) Read(p []byte) (int, error) {
@@ -42,12 +49,21 @@ func (c *patientConn) Write(p []byte) (int, error) {
 
 func (c *patientConn) Close() error {
 	c.endReading()
+	c.markClosed()
 	return c.Conn.Close()
 }
 
 func (c *patientConn) CloseWrite() error { return closeWrite(c.Conn) }
 
 func (c *patientConn) endReading() { c.once.Do(func() { close(c.readDone) }) }
+
+// withoutTLS returns the connection that a TLS connection runs on, and any other as it is.
+func withoutTLS(conn net.Conn) net.Conn {
+	if secure, ok := conn.(*tls.Conn); ok {
+		return secure.NetConn()
+	}
+	return conn
+}
 
 // closeWrite passes a half-close on, or closes a connection that has no such thing.
 func closeWrite(conn net.Conn) error {

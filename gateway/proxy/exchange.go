@@ -8,10 +8,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/tidegate/tidegate/internal/gate"
 )
@@ -22,6 +19,7 @@ const flushAfter = 10 * time.Millisecond
 
 // exchange is one attempt through ReverseProxy.
 type exchange struct {
+	proxy    *Standard
 	call     *Call
 	in       *http.Request
 	reply    *replyWriter
@@ -30,20 +28,21 @@ type exchange struct {
 	cancel   context.CancelFunc
 	out      *http.Request
 
-	// dialing and sent are set from the transport's goroutines.
-	dialing, sent atomic.Bool
-	status        int
-	latency       time.Duration
+	// dialing is set once the transport has accepted the request, sent once it has a connection for it, and
+	// reused if that connection came from the pool.
+	dialing, sent, reused bool
+	status                int
+	latency               time.Duration
 	// failure is why there was no reply, and cut is set if the reply's body broke off.
 	failure error
 	cut     bool
-	// callerGone is noted before the exchange interrupts any read, which would look the same.
+	// callerGone is not set by a read that the exchange interrupted, which looks the same to the server.
 	callerGone bool
 }
 
-func newExchange(w http.ResponseWriter, r *http.Request, call *Call) *exchange {
-	x := &exchange{call: call, in: r}
-	ctx, cancel := context.WithCancel(r.Context())
+func newExchange(proxy *Standard, w http.ResponseWriter, r *http.Request, call *Call) *exchange {
+	x := &exchange{proxy: proxy, call: call, in: r}
+	ctx, cancel := context.WithCancel(context.WithValue(r.Context(), exchangeKey{}, x))
 	x.cancel = cancel
 	x.watchdog = &watchdog{}
 	x.reply = &replyWriter{ResponseWriter: w, request: r.WithContext(ctx), watchdog: x.watchdog}
@@ -51,14 +50,14 @@ func newExchange(w http.ResponseWriter, r *http.Request, call *Call) *exchange {
 		x.upload = newUpload(ctx, x)
 	}
 	x.out = r.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { x.dialing.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { x.sent.Store(true) },
+		GetConn: func(string) { x.dialing = true },
+		GotConn: x.connected,
 	}))
 	x.reply.onContinue = x.upload.proceed
 	return x
 }
 
-func (x *exchange) run(s *Standard) {
+func (x *exchange) run() {
 	x.watchdog.start(x.call.Timeout, x.stall)
 	defer x.finish()
 	defer func() {
@@ -71,7 +70,7 @@ func (x *exchange) run(s *Standard) {
 		}
 	}()
 	(&httputil.ReverseProxy{
-		Transport: s.transport, BufferPool: &s.buffers, ErrorLog: s.quiet, FlushInterval: flushAfter,
+		Transport: x, BufferPool: &x.proxy.buffers, ErrorLog: x.proxy.quiet, FlushInterval: flushAfter,
 		Rewrite:        x.rewrite,
 		ModifyResponse: x.receive,
 		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { x.failure = err },
@@ -81,8 +80,7 @@ func (x *exchange) run(s *Standard) {
 func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	out := r.Out
 	out.URL, out.Host = x.url(), x.call.Host
-	// After an upgrade to h2c the caller could send requests that no route or limit sees.
-	if httpguts.HeaderValuesContainsToken(out.Header["Upgrade"], "h2c") || !x.in.ProtoAtLeast(1, 1) {
+	if carriesHTTP(out.Header.Get("Upgrade")) || !x.in.ProtoAtLeast(1, 1) {
 		out.Header.Del("Upgrade")
 		out.Header.Del("Connection")
 	}
@@ -90,6 +88,9 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	x.call.Hooks.EditRequest(out.Header)
 	if x.upload != nil {
 		x.upload.attach(out)
+	} else if x.in.Header["Content-Length"] != nil {
+		// Otherwise the transport writes a length of zero only for POST, PUT and PATCH.
+		out.Body, out.TransferEncoding = http.NoBody, []string{"identity"}
 	}
 }
 
@@ -111,14 +112,26 @@ func (x *exchange) url() *url.URL {
 	return u
 }
 
+func (x *exchange) connected(info httptrace.GotConnInfo) {
+	x.sent, x.reused = true, info.Reused
+	if conn, ok := withoutTLS(info.Conn).(*patientConn); ok && x.upload != nil {
+		x.upload.follow(conn)
+	}
+}
+
 func (x *exchange) receive(res *http.Response) error {
 	if res.StatusCode < http.StatusContinue {
 		return errors.New("invalid status")
 	}
+	if res.StatusCode == http.StatusSwitchingProtocols {
+		if err := x.prepareTunnel(res); err != nil {
+			return err
+		}
+	}
 	x.status, x.latency = res.StatusCode, x.watchdog.restart(x.call.IdleTimeout)
 	dropInventedCacheControl(res.Header)
 	x.call.Hooks.EditReply(gate.Result{Status: x.status, Latency: x.latency, Sent: true}, res.Header)
-	if x.upload.unfinished() && res.StatusCode != http.StatusSwitchingProtocols {
+	if x.upload.unfinished() {
 		x.reply.overlapUpload()
 	}
 	return nil
@@ -137,7 +150,7 @@ func (x *exchange) stall() (callersFault bool) {
 }
 
 func (x *exchange) finish() {
-	x.callerGone = x.in.Context().Err() != nil
+	x.callerGone = x.in.Context().Err() != nil && !x.upload.abandoned()
 	if waited := x.watchdog.stop(); x.status == 0 {
 		x.latency = waited
 	}
@@ -146,5 +159,8 @@ func (x *exchange) finish() {
 	x.upload.end()
 	if x.cut {
 		x.reply.showCut()
+	} else if x.reply.replied.Load() && !x.reply.hijacked {
+		// The server writes the reply's last bytes after the watchdog has stopped.
+		_ = x.reply.control().SetWriteDeadline(time.Now().Add(x.call.IdleTimeout))
 	}
 }

@@ -15,7 +15,7 @@ func (x *exchange) outcome() Outcome {
 	reason, cause := x.blame()
 	return Outcome{
 		Result: gate.Result{
-			Status: x.status, Latency: x.latency, Sent: x.sent.Load(), EndedBy: reason.Party(), Reason: reason,
+			Status: x.status, Latency: x.latency, Sent: x.sent, EndedBy: reason.Party(), Reason: reason,
 			Usage: record.Usage{BytesIn: x.upload.bytes() + x.reply.tunnelled.Load(), BytesOut: x.reply.written.Load()},
 		},
 		Replied: x.reply.replied.Load(),
@@ -28,8 +28,9 @@ func (x *exchange) outcome() Outcome {
 func (x *exchange) blame() (record.Reason, string) {
 	stalled, callersFault := x.watchdog.verdict()
 	replied := x.reply.replied.Load()
+	tunnelCut := stalled && x.reply.hijacked
 	switch {
-	case x.failure == nil && !x.cut && !(stalled && x.reply.hijacked):
+	case x.failure == nil && !x.cut && !tunnelCut:
 		return "", ""
 	case stalled && callersFault && replied:
 		return record.ClientLeft, "the caller stopped reading"
@@ -43,9 +44,11 @@ func (x *exchange) blame() (record.Reason, string) {
 		return record.ClientLeft, ""
 	case x.upload.failed():
 		return record.BadRequest, "malformed body"
-	case !x.dialing.Load():
+	case x.upload.outwaitedUpstream() && !replied:
+		return record.BodyStalled, "the upstream stopped waiting"
+	case !x.dialing:
 		return record.BadRequest, "cannot be forwarded"
-	case !x.sent.Load():
+	case !x.sent:
 		return record.UpstreamUnreachable, describe(x.failure, "connection failed")
 	case x.cut:
 		return record.UpstreamBroke, "body cut short"

@@ -23,8 +23,9 @@ type replyWriter struct {
 	pending            http.Header
 	hijacked, released bool
 
-	replied, writing, failed atomic.Bool
-	written, tunnelled       atomic.Int64
+	// informed is set by an interim reply, and replied by the final one.
+	informed, replied, writing, failed atomic.Bool
+	written, tunnelled                 atomic.Int64
 }
 
 func (w *replyWriter) control() *http.ResponseController {
@@ -46,33 +47,42 @@ func (w *replyWriter) WriteHeader(status int) {
 		w.onContinue()
 		return
 	}
-	interim := status < http.StatusOK
-	if interim && !w.request.ProtoAtLeast(1, 1) {
+	if status < http.StatusOK {
+		dropHopByHop(w.pending)
+		dropInventedCacheControl(w.pending)
+		w.inform(status, w.pending)
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	header := w.ResponseWriter.Header()
 	maps.Copy(header, w.pending)
-	if interim {
-		w.ResponseWriter.WriteHeader(status)
-		maps.DeleteFunc(header, func(name string, _ []string) bool { return w.pending[name] != nil })
-		return
+	if !w.request.ProtoAtLeast(1, 1) {
+		header.Del("Trailer")
 	}
 	if _, typed := header["Content-Type"]; !typed {
 		header["Content-Type"] = nil // or the server would guess one
 	}
 	w.replied.Store(true)
 	w.ResponseWriter.WriteHeader(status)
+	// The server takes trailers from the same map, and would repeat a header of the same name.
+	dropNamedBy("Trailer", header)
 }
 
-// sendContinue tells the caller to send the body, unless the final reply has begun.
-func (w *replyWriter) sendContinue() {
+// inform sends an interim reply, unless the caller cannot take one or the final reply has begun.
+func (w *replyWriter) inform(status int, fields http.Header) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.replied.Load() && !w.released {
-		w.ResponseWriter.WriteHeader(http.StatusContinue)
+	if !w.request.ProtoAtLeast(1, 1) || w.replied.Load() || w.released {
+		return
 	}
+	w.informed.Store(true)
+	w.writing.Store(true)
+	defer w.writing.Store(false)
+	header := w.ResponseWriter.Header()
+	maps.Copy(header, fields)
+	w.ResponseWriter.WriteHeader(status)
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return fields[name] != nil })
 }
 
 func (w *replyWriter) Write(p []byte) (n int, err error) {
@@ -131,10 +141,19 @@ func (w *replyWriter) showCut() {
 	if w.request.ProtoAtLeast(1, 1) {
 		return
 	}
-	if conn, _, err := w.control().Hijack(); err == nil {
+	if conn, _, err := http.NewResponseController(innermost(w.ResponseWriter)).Hijack(); err == nil {
+		conn = withoutTLS(conn)
 		if tcp, ok := conn.(interface{ SetLinger(int) error }); ok {
 			_ = tcp.SetLinger(0)
 		}
 		_ = conn.Close()
 	}
+}
+
+// innermost returns the server's own writer. A framework's may refuse to be hijacked once a body has begun.
+func innermost(w http.ResponseWriter) http.ResponseWriter {
+	if wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter }); ok {
+		return innermost(wrapper.Unwrap())
+	}
+	return w
 }

@@ -24,46 +24,51 @@ const (
 // Standard is the Forwarder built on httputil.ReverseProxy. Its connections are pooled by address and
 // outlive any settings.
 type Standard struct {
-	transport *http.Transport
-	buffers   bufferPool
+	// fresh makes a connection for each request. It takes those that a pooled connection has failed.
+	pooled, fresh *http.Transport
+	buffers       bufferPool
 	// quiet takes ReverseProxy's log. What went wrong is in the outcome.
 	quiet *log.Logger
 }
 
 // NewStandard returns a forwarder with an empty pool.
 func NewStandard() *Standard {
+	s := &Standard{pooled: newTransport(), fresh: newTransport(), quiet: log.New(io.Discard, "", 0)}
+	s.pooled.Proxy = refuseRepeat
+	s.fresh.DisableKeepAlives = true
+	return s
+}
+
+func newTransport() *http.Transport {
 	dialer := &net.Dialer{Timeout: connectTimeout}
-	return &Standard{
-		quiet: log.New(io.Discard, "", 0),
-		transport: &http.Transport{
-			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-				conn, err := dialer.DialContext(ctx, network, address)
-				if err != nil {
-					return nil, err
-				}
-				return newPatientConn(conn), nil
-			},
-			TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12},
-			TLSHandshakeTimeout:    connectTimeout,
-			DisableCompression:     true,
-			MaxIdleConns:           idleConns,
-			MaxIdleConnsPerHost:    idleConnsPerHost,
-			IdleConnTimeout:        idleConnTimeout,
-			MaxResponseHeaderBytes: maxReplyHeader,
-			// ExpectContinueTimeout stays zero: upload does the waiting.
+	return &http.Transport{
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return newPatientConn(conn), nil
 		},
+		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12},
+		TLSHandshakeTimeout:    connectTimeout,
+		DisableCompression:     true,
+		MaxIdleConns:           idleConns,
+		MaxIdleConnsPerHost:    idleConnsPerHost,
+		IdleConnTimeout:        idleConnTimeout,
+		MaxResponseHeaderBytes: maxReplyHeader,
+		// ExpectContinueTimeout stays zero: upload does the waiting.
 	}
 }
 
 // Forward implements Forwarder.
 func (s *Standard) Forward(w http.ResponseWriter, r *http.Request, call *Call) Outcome {
-	x := newExchange(w, r, call)
-	x.run(s)
+	x := newExchange(s, w, r, call)
+	x.run()
 	return x.outcome()
 }
 
 // Close implements Forwarder.
-func (s *Standard) Close() { s.transport.CloseIdleConnections() }
+func (s *Standard) Close() { s.pooled.CloseIdleConnections() }
 
 type bufferPool struct{ pool sync.Pool }
 

@@ -4,8 +4,43 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"net"
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
 )
+
+// carriesHTTP reports whether an Upgrade header offers a protocol in which the caller could go on to send
+// requests that no route or limit sees.
+func carriesHTTP(upgrade string) bool {
+	for protocol := range strings.SplitSeq(upgrade, ",") {
+		name, _, _ := strings.Cut(protocol, "/")
+		switch strings.ToLower(strings.TrimSpace(name)) {
+		case "h2c", "h2", "http", "tls":
+			return true
+		}
+	}
+	return false
+}
+
+// prepareTunnel checks a 101 before the gateway's holds take it for a success, and lets the request's body
+// finish, since it and the tunnel read the same connection.
+func (x *exchange) prepareTunnel(res *http.Response) error {
+	offered, chosen := res.Request.Header.Get("Upgrade"), res.Header.Get("Upgrade")
+	if offered == "" || !strings.EqualFold(offered, chosen) || !httpguts.HeaderValuesContainsToken(res.Header["Connection"], "Upgrade") {
+		return errors.New("switched to a protocol that was not offered")
+	}
+	x.upload.await()
+	if x.upload.unfinished() {
+		return errors.New("switched protocols before the body was complete")
+	}
+	dropHopByHop(res.Header)
+	res.Header.Set("Connection", "Upgrade")
+	res.Header.Set("Upgrade", chosen)
+	return nil
+}
 
 // Hijack hands over the caller's connection for a tunnel.
 func (w *replyWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {

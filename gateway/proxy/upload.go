@@ -14,7 +14,10 @@ import (
 
 const (
 	// continueWait is how long an upstream has to answer Expect: 100-continue before the body is sent anyway.
+	// It is never more than a quarter of the call's timeout.
 	continueWait = 500 * time.Millisecond
+	// longSilence is how long the caller must have sent nothing for an upstream's hanging up to be its fault.
+	longSilence = time.Second
 	// Linger is how long the server may go on reading a body that nobody wants. Closing on unread bytes would
 	// reset the connection, and the caller could lose the reply.
 	Linger = time.Second
@@ -26,28 +29,37 @@ var errExchangeOver = errors.New("the exchange is over")
 // exchange calls accept a nil upload, which is a request without a body.
 type upload struct {
 	x *exchange
-	// over is closed when the exchange is cancelled.
-	over    <-chan struct{}
-	trailer http.Header
+	// over is done when the exchange is cancelled or the upstream's connection is closed.
+	over    context.Context
+	setOver context.CancelFunc
+	// unfollow stops watching the upstream's connection.
+	unfollow func() bool
+	trailer  http.Header
 	// expecting is true until the caller has been told to send the body; wanted is closed when the upstream
 	// asks for it. Only Read touches expecting.
 	expecting bool
 	wanted    chan struct{}
 	wantOnce  sync.Once
 
-	mu                                 sync.Mutex // guards the fields below
-	idle                               sync.Cond  // signalled when a read returns
-	count                              int64
-	started, reading, complete, broken bool
-	ended, interrupted                 bool
+	mu      sync.Mutex // guards the fields below
+	changed sync.Cond  // signalled when reading, closed or ended changes
+	count   int64
+	readAt  time.Time
+	// complete and broken say how the caller's body ended, and closed that the transport is done with it.
+	reading, complete, broken, closed bool
+	// ended refuses further reads, and interrupted is set if that broke one off.
+	ended, interrupted bool
+	// hungUp is set if the upstream's connection closed, and silent if the caller had long sent nothing by then.
+	hungUp, silent bool
 }
 
 func newUpload(ctx context.Context, x *exchange) *upload {
 	u := &upload{
-		x: x, over: ctx.Done(), wanted: make(chan struct{}),
+		x: x, wanted: make(chan struct{}),
 		expecting: x.in.ProtoAtLeast(1, 1) && httpguts.HeaderValuesContainsToken(x.in.Header["Expect"], "100-continue"),
 	}
-	u.idle.L = &u.mu
+	u.over, u.setOver = context.WithCancel(ctx)
+	u.changed.L = &u.mu
 	return u
 }
 
@@ -56,8 +68,29 @@ func (u *upload) attach(out *http.Request) {
 	if out.Trailer == nil {
 		out.Trailer = http.Header{}
 	}
-	u.x.call.Hooks.EditTrailers(out.Trailer)
 	out.Body, u.trailer = u, out.Trailer
+	u.editTrailers()
+}
+
+// editTrailers drops the fields that may only be headers, which the route and the limits have not seen.
+func (u *upload) editTrailers() {
+	maps.DeleteFunc(u.trailer, func(name string, _ []string) bool { return !httpguts.ValidTrailerHeader(name) })
+	u.x.call.Hooks.EditTrailers(u.trailer)
+}
+
+// follow ends the upload when the upstream's connection closes. The transport reports nothing until its read
+// of the body returns, and that is up to the caller.
+func (u *upload) follow(conn *patientConn) {
+	u.unfollow = context.AfterFunc(conn.closed, func() {
+		if u.x.out.Context().Err() != nil {
+			return
+		}
+		u.mu.Lock()
+		u.hungUp, u.silent = true, u.reading && time.Since(u.readAt) >= longSilence
+		u.mu.Unlock()
+		u.setOver()
+		u.interrupt()
+	})
 }
 
 func (u *upload) Read(p []byte) (int, error) {
@@ -65,12 +98,13 @@ func (u *upload) Read(p []byte) (int, error) {
 		// Reading would make the server say 100 Continue before the upstream has had its say.
 		select {
 		case <-u.wanted:
-		case <-time.After(continueWait):
-		case <-u.over:
+		case <-time.After(min(continueWait, u.x.call.Timeout/4)):
+		case <-u.over.Done():
 			return 0, errExchangeOver
 		}
 		u.expecting = false
-		u.x.reply.sendContinue()
+		u.x.reply.inform(http.StatusContinue, nil)
+		u.x.watchdog.moved()
 	}
 	u.mu.Lock()
 	if u.complete || u.ended {
@@ -80,20 +114,23 @@ func (u *upload) Read(p []byte) (int, error) {
 		}
 		return 0, errExchangeOver
 	}
-	u.started, u.reading = true, true
+	u.reading, u.readAt = true, time.Now()
 	u.mu.Unlock()
 
 	n, err := u.x.in.Body.Read(p)
 	complete := errors.Is(err, io.EOF)
 	if complete && len(u.x.in.Trailer) > 0 {
 		maps.Copy(u.trailer, u.x.in.Trailer)
-		u.x.call.Hooks.EditTrailers(u.trailer)
+		u.editTrailers()
 	}
 
 	u.mu.Lock()
 	u.count += int64(n)
 	u.reading, u.complete, u.broken = false, complete, err != nil && !complete && !u.ended
-	u.idle.Broadcast()
+	if err != nil && !complete && u.ended {
+		err = errExchangeOver
+	}
+	u.changed.Broadcast()
 	u.mu.Unlock()
 	if err == nil || complete {
 		u.x.watchdog.moved()
@@ -102,7 +139,23 @@ func (u *upload) Read(p []byte) (int, error) {
 }
 
 // Close leaves the caller's body open, for another attempt or for the server to finish.
-func (u *upload) Close() error { return nil }
+func (u *upload) Close() error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.closed = true
+	u.changed.Broadcast()
+	return nil
+}
+
+// await returns once the transport has sent all of the body that it will.
+func (u *upload) await() {
+	u.holds(func() bool {
+		for !u.closed && !u.ended {
+			u.changed.Wait()
+		}
+		return true
+	})
+}
 
 func (u *upload) proceed() {
 	if u != nil {
@@ -114,6 +167,7 @@ func (u *upload) proceed() {
 func (u *upload) interrupt() {
 	u.holds(func() bool {
 		u.ended = true
+		u.changed.Broadcast()
 		if u.reading && !u.interrupted {
 			u.interrupted = true
 			_ = u.x.reply.control().SetReadDeadline(time.Unix(1, 0))
@@ -125,12 +179,15 @@ func (u *upload) interrupt() {
 // end returns once the caller's body is no longer being read. A connection with a body half read cannot be
 // used again.
 func (u *upload) end() {
+	if u != nil && u.unfollow != nil {
+		u.unfollow()
+	}
 	u.interrupt()
 	spoiled := u.holds(func() bool {
 		for u.reading {
-			u.idle.Wait()
+			u.changed.Wait()
 		}
-		return u.interrupted || !u.complete && (u.started || u.x.reply.replied.Load())
+		return u.interrupted || !u.complete && u.x.sent
 	})
 	if spoiled {
 		u.x.reply.closeAfter()
@@ -138,9 +195,11 @@ func (u *upload) end() {
 	}
 }
 
-func (u *upload) unfinished() bool       { return u.holds(func() bool { return !u.complete }) }
-func (u *upload) waitingForCaller() bool { return u.holds(func() bool { return u.reading }) }
-func (u *upload) failed() bool           { return u.holds(func() bool { return u.broken }) }
+func (u *upload) unfinished() bool        { return u.holds(func() bool { return !u.complete }) }
+func (u *upload) waitingForCaller() bool  { return u.holds(func() bool { return u.reading }) }
+func (u *upload) failed() bool            { return u.holds(func() bool { return u.broken }) }
+func (u *upload) abandoned() bool         { return u.holds(func() bool { return u.hungUp }) }
+func (u *upload) outwaitedUpstream() bool { return u.holds(func() bool { return u.silent }) }
 
 func (u *upload) bytes() (count int64) {
 	u.holds(func() bool { count = u.count; return true })
