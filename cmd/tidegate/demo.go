@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidegate/tidegate/internal/demo"
+)
+
+func demoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Watch the gateway guard a small shop",
+		Long: "Demo starts the gateway, a small shop and traffic, all on loopback, and counts what\n" +
+			"is passed, limited, shed and routed. It needs nothing installed, picks other ports\n" +
+			"if its own are taken, and leaves nothing behind.",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unexpected %q; the demo takes only flags, as in `%s --for 5s`", args[0], cmd.CommandPath())
+			}
+			return nil
+		},
+	}
+	var length demoLength
+	cmd.Flags().Var(&length, "for", "end after this long, such as 5s or 2m (default: at Ctrl-C)")
+	printConfig := cmd.Flags().Bool("print-config", false, "print the demo's settings file, and start nothing")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *printConfig {
+			_, err := io.WriteString(cmd.OutOrStdout(), demo.Settings)
+			return err
+		}
+		ctx, stop := untilStopped()
+		defer stop()
+		return runDemo(ctx, cmd.OutOrStdout(), time.Duration(length))
+	}
+	return cmd
+}
+
+func runDemo(ctx context.Context, out io.Writer, length time.Duration) (err error) {
+	d, err := demo.Open()
+	if err != nil {
+		return fmt.Errorf("starting the demo: %w", err)
+	}
+	defer func() { err = errors.Join(err, d.Close()) }()
+
+	var n *node
+	if err := d.StartGateway(func(file string) (err error) {
+		// The mistakes in an edit are errors, so they still show.
+		n, err = startNode(file, slog.LevelError)
+		return err
+	}); err != nil {
+		return err
+	}
+
+	// The gateway stops after the traffic, or the last requests would count as failed.
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	playing, stopPlaying := context.WithCancel(ctx)
+	served := make(chan error, 1)
+	go func() {
+		defer stopPlaying()
+		served <- n.serve(serving)
+	}()
+	err = d.Play(playing, n, out, length)
+	stopServing()
+	return errors.Join(err, <-served)
+}
+
+// demoLength is the value of --for. It is zero only if the flag is left out.
+type demoLength time.Duration
+
+func (l *demoLength) Set(text string) error {
+	length, err := time.ParseDuration(text)
+	if err != nil || length <= 0 {
+		return errors.New("give a time above zero with its unit, such as 5s or 2m")
+	}
+	*l = demoLength(length)
+	return nil
+}
+
+func (l *demoLength) String() string {
+	if *l == 0 {
+		return ""
+	}
+	return time.Duration(*l).String()
+}
+
+func (*demoLength) Type() string { return "DURATION" }

@@ -1,0 +1,51 @@
+package demo
+
+import (
+	"context"
+	"time"
+)
+
+// performance plays the story, and prints a line of the account each second.
+type performance struct {
+	screen   *screen
+	shop     *shop
+	traffic  *traffic
+	account  *account
+	observer *observer
+	start    time.Time
+	// length is zero for no end.
+	length time.Duration
+}
+
+func (p *performance) run(ctx context.Context) {
+	defer p.traffic.send(regulars)()
+	for n := 0; p.play(ctx, story[n%len(story)]); n++ {
+	}
+}
+
+// play reports whether the performance goes on after the scene.
+func (p *performance) play(ctx context.Context, s scene) bool {
+	p.screen.printf("\n%s\n", s.caption)
+	p.shop.paymentsDown.Store(s.paymentsDown)
+	defer p.traffic.send(s.visitors)()
+	for range s.seconds {
+		next := time.Since(p.start).Truncate(time.Second) + time.Second
+		last := p.length > 0 && next >= p.length
+		if last {
+			next = p.length
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(time.Until(p.start.Add(next))):
+		}
+		p.screen.printf("%4.0fs  %s\n", (next + time.Second - 1).Truncate(time.Second).Seconds(), p.account.line())
+		for _, news := range p.observer.news() {
+			p.screen.printf("       > %s\n", news)
+		}
+		if last || p.screen.err != nil {
+			return false
+		}
+	}
+	return true
+}

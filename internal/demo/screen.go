@@ -1,0 +1,46 @@
+package demo
+
+import (
+	"fmt"
+	"io"
+	"time"
+)
+
+// screen prints plain lines, which read the same in a terminal and in a pipe. It keeps its first error.
+type screen struct {
+	out io.Writer
+	err error
+}
+
+func (s *screen) printf(format string, args ...any) {
+	if s.err == nil {
+		_, s.err = fmt.Fprintf(s.out, format, args...)
+	}
+}
+
+// The requests to try stay clear of the story's troubles and its callers' limits, so they work at any moment.
+// The weights put user 2 on stable, so the first two replies differ.
+const introduction = `Tidegate demo: a small shop behind the gateway. %[5]s
+
+  gateway  http://%[1]s
+  admin    http://%[2]s
+  config   %[3]s (edits go live)
+
+Try a normal reply, the candidate release, and a limit of two a minute:
+  curl -i http://%[1]s/products -H 'X-User-Id: 2'
+  curl -i http://%[1]s/products -H 'X-Release-Tag: v2'
+  curl -s 'http://%[1]s/coupon?try=[1-3]'
+The admin API takes the token that was generated for this run:
+  curl http://%[2]s/api/v1/status -H 'Authorization: Bearer %[4]s'
+
+Each line counts a second of replies to the demo's own traffic. On the right is
+where the catalog's users were routed: stable, or the candidate v2.
+`
+
+func (d *Demo) introduce(s *screen, token string, length time.Duration) {
+	ending := "Ctrl-C ends it."
+	if length > 0 {
+		ending = fmt.Sprintf("It ends after %s.", length)
+	}
+	s.printf(introduction, d.addresses[publicAddress], d.addresses[adminAddress], d.file(), token, ending)
+}

@@ -1,0 +1,100 @@
+package demo
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// Search answers at most searchWorkers/searchTime requests a second: 80.
+	searchWorkers = 4
+	searchTime    = 50 * time.Millisecond
+	searchQueue   = 2 * crowdInFlight
+)
+
+// shop is the services behind the gateway. They know nothing of it.
+type shop struct {
+	servers      []*http.Server
+	paymentsDown atomic.Bool
+}
+
+func openShop(at addresses) (*shop, error) {
+	s := &shop{}
+	for address, service := range map[string]http.Handler{
+		stableAddress:    catalog("stable", "compass", "lantern", "rope"),
+		candidateAddress: catalog("v2", "compass", "lantern", "rope", "tide clock"),
+		searchAddress:    search(),
+		paymentsAddress:  payments(&s.paymentsDown),
+	} {
+		listener, err := at.listen(address)
+		if err != nil {
+			s.close()
+			return nil, err
+		}
+		server := &http.Server{Handler: service, ReadHeaderTimeout: requestTimeout}
+		s.servers = append(s.servers, server)
+		// A service that stops serving shows in the account as failed requests.
+		go func() { _ = server.Serve(listener) }()
+	}
+	return s, nil
+}
+
+func (s *shop) close() {
+	for _, server := range s.servers {
+		_ = server.Close()
+	}
+}
+
+func catalog(release string, products ...string) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/products", func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, map[string]any{"release": release, "products": products})
+	})
+	mux.HandleFunc("/coupon", func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, map[string]any{"coupon": "TIDE-" + rand.Text()[:6]})
+	})
+	return mux
+}
+
+// search has a few workers and a queue, so more traffic than it can take makes every reply slow.
+func search() http.Handler {
+	places, workers := make(chan struct{}, searchWorkers+searchQueue), make(chan struct{}, searchWorkers)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		arrived := time.Now()
+		select {
+		case places <- struct{}{}:
+			defer func() { <-places }()
+		default:
+			reply(w, http.StatusServiceUnavailable, map[string]any{"error": "the queue is full"})
+			return
+		}
+		select {
+		case workers <- struct{}{}:
+			defer func() { <-workers }()
+		case <-r.Context().Done():
+			return
+		}
+		queued := time.Since(arrived)
+		time.Sleep(searchTime)
+		reply(w, http.StatusOK, map[string]any{"query": r.URL.Query().Get("q"), "queued_ms": queued.Milliseconds()})
+	})
+}
+
+func payments(down *atomic.Bool) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if down.Load() {
+			reply(w, http.StatusInternalServerError, map[string]any{"error": "the bank does not answer"})
+			return
+		}
+		reply(w, http.StatusOK, map[string]any{"receipt": rand.Text()[:10]})
+	})
+}
+
+func reply(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // fails only if the caller has left
+}

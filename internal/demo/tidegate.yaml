@@ -1,0 +1,79 @@
+# The settings of `tidegate demo`: a small shop behind the gateway.
+#
+# To start from them:  tidegate demo --print-config > tidegate.yaml
+# then put your own services under `upstreams` and:  tidegate run -c tidegate.yaml
+#
+# A saved edit is live within a second, and one with a mistake changes nothing.
+# While the demo runs, try moving the weights, raising a rate or removing `shed`.
+
+listen: 127.0.0.1:8080          # this machine alone; leave out the host for every interface
+data_dir: ./tidegate-data       # relative paths start at this file's folder
+access_log: off                 # or stdout, or a path: a line of JSON for each request
+
+admin:
+  # /healthz, /readyz and /metrics are open. /api/v1 needs a token: with no
+  # `token` here, one is generated and kept in data_dir as admin-token.
+  listen: 127.0.0.1:9901
+
+# A caller over a limit gets 429 `rate_limited`, and Retry-After.
+limits:
+  per-user:                     # with `burst`: a token bucket
+    # Callers can write any header. Unless something ahead of the gateway
+    # vouches for this one, count by `ip`.
+    key: header:X-User-Id
+    rate: 5/s
+    burst: 10
+  coupons:                      # without `burst`: at most this many in any period
+    scope: global               # nodes that share a `redis.url` count together
+    key: ip
+    rate: 2/m
+
+upstreams:
+  catalog:
+    releases:
+      stable:
+        endpoints: [http://127.0.0.1:9911]
+      v2:                       # the candidate
+        endpoints: [http://127.0.0.1:9912]
+    # X-Release-Tag on a request asks for a release. On the reply it names the
+    # one that served.
+    canary:
+      baseline: stable
+      weights: { stable: 80, v2: 20 }
+      sticky: header:X-User-Id  # a user stays on one release; without the header, by cookie
+
+  search:
+    endpoints: [http://127.0.0.1:9913]
+    # When latency shows a queue, the gateway limits the requests in flight. The
+    # excess gets 503 `overloaded` at once, and the rest stay fast.
+    shed: adaptive
+
+  payments:
+    endpoints: [http://127.0.0.1:9914]
+    # While the breaker is open, callers get 503 `breaker_open` and the service
+    # gets a rest. These times are short, to suit a demo.
+    breaker:
+      failure_ratio: 50%
+      min_requests: 10
+      window: 3s                # default 10s
+      open_for: 2s              # default 5s; then one request tests the service
+
+# The most specific route wins, whatever the order.
+routes:
+  products:
+    match: { prefix: /products }  # whole segments: /products/7, not /productsale
+    upstream: catalog
+    limits: [per-user]          # one name is one set of counters, on any route
+  coupon:
+    match: { path: /coupon }
+    upstream: catalog
+    limits: [coupons]
+  search:
+    match: { prefix: /search }
+    upstream: search
+    limits: [per-user]
+    timeout: 5s                 # until the reply's headers
+  pay:
+    match: { path: /pay, methods: [POST] }
+    upstream: payments
+    limits: [per-user]
