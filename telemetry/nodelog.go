@@ -31,6 +31,9 @@ func NewNodeLog(out io.Writer, level slog.Level) *NodeLog {
 	return l
 }
 
+// Print writes lines as they are, whatever the level. They must already be safe for a terminal.
+func (l *NodeLog) Print(lines string) { l.lines.Offer([]byte(lines + "\n")) }
+
 // Dropped returns how many messages were lost to a slow output.
 func (l *NodeLog) Dropped() uint64 { return l.lines.Dropped() }
 

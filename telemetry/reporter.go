@@ -11,7 +11,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,8 +27,7 @@ type Options struct {
 	NATSDir string
 	NATS    events.Settings
 	Tracing TracingSettings
-	// Log takes the node's own messages. It must not block.
-	Log *slog.Logger
+	Log     *NodeLog
 	// Status is read on each scrape.
 	Status func() status.Node
 	Now    func() time.Time
@@ -38,7 +36,7 @@ type Options struct {
 // Reporter is where every record and every change of state goes.
 type Reporter struct {
 	*Tracer
-	log       *slog.Logger
+	log       *NodeLog
 	accessLog *accessLog
 	metrics   *metrics
 	// bus is nil for a moment at the start, when the bus itself may already have something to announce.
@@ -52,7 +50,7 @@ func Open(options Options) (*Reporter, error) {
 		return nil, err
 	}
 	r := &Reporter{Tracer: tracer, log: options.Log, accessLog: newAccessLog(), metrics: newMetrics(options.Status)}
-	warn := throttled(options.Log, "nats", options.Now)
+	warn := throttled(options.Log.Logger, "nats", options.Now)
 	bus, err := events.Open(options.NATS, events.Options{
 		Fleet: options.Fleet, Node: options.Node, Dir: options.NATSDir, Now: options.Now,
 		OnChange: func(change events.NATSChanged) { r.Announce(change) },
@@ -107,9 +105,7 @@ func (r *Reporter) Announce(change events.Change) {
 	}
 	r.log.Log(context.Background(), level, change.Kind(), logFields(change)...)
 	if rejected, ok := change.(events.ConfigRejected); ok {
-		for problem := range strings.SplitSeq(rejected.Problems, "\n") {
-			r.log.Error(problem)
-		}
+		r.log.Print(rejected.Problems)
 	}
 	if bus := r.bus.Load(); bus != nil {
 		bus.Announce(change)

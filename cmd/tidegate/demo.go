@@ -51,7 +51,7 @@ func runDemo(ctx context.Context, out io.Writer, length time.Duration) (err erro
 
 	var n *node
 	if err := d.StartGateway(func(file string) (err error) {
-		// The mistakes in an edit are errors, so they still show.
+		// The mistakes in an edit show at any level.
 		n, err = startNode(file, slog.LevelError)
 		return err
 	}); err != nil {

@@ -109,7 +109,7 @@ func (n *node) openData() (err error) {
 func (n *node) openReporter() (err error) {
 	n.reporter, err = telemetry.Open(telemetry.Options{
 		Fleet: string(n.started.Fleet), Node: n.id, Version: version(), NATSDir: n.data.NATS(),
-		NATS: n.started.NATS, Tracing: n.started.Tracing, Log: n.log.Logger, Status: n.Status, Now: time.Now,
+		NATS: n.started.NATS, Tracing: n.started.Tracing, Log: n.log, Status: n.Status, Now: time.Now,
 	})
 	if err == nil {
 		n.closers = append(n.closers, flushing(n.reporter.Close))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"strings"
 	"time"
 
 	"github.com/tidegate/tidegate/gateway"
@@ -42,8 +41,7 @@ func (n *node) reload(content []byte, err error) {
 // commit is the one way in which settings take effect, at the start and on every reload. All that can fail
 // comes before the first change.
 func (n *node) commit(doc *config.Document, plan *gateway.Plan) (err error) {
-	// A secret read from a file often ends in a newline, which no header could match.
-	token := strings.TrimSpace(string(doc.Admin.Token))
+	token := string(doc.Admin.Token)
 	if token == "" {
 		if token, err = n.data.AdminToken(); err != nil {
 			return err
