@@ -2,6 +2,7 @@ package routes
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
@@ -77,7 +78,7 @@ func TestPrecedenceDoesNotDependOnTheOrderOfTheFile(t *testing.T) {
 			t.Fatal(err)
 		}
 		for text, want := range cases {
-			if got := table.Find(request(text)); got == nil || got.Name != want {
+			if got := found(table, request(text)); got != want {
 				t.Fatalf("%s: got %+v, want %s", text, got, want)
 			}
 		}
@@ -101,7 +102,57 @@ func TestRoutesThatOneRequestCanMatchEquallyAreRefused(t *testing.T) {
 	}
 }
 
-// The reference is a scan of every route: a table is accepted exactly when no request has two best matches.
+// candidate is a route as the reference sees it.
+type candidate struct {
+	name, line, method string
+	headers            map[string]string
+	rank               int
+}
+
+func randomCandidate(r *rand.Rand, name string) candidate {
+	depth := r.IntN(2)
+	c := candidate{name: name, method: []string{"", "GET", "PUT"}[r.IntN(3)], headers: map[string]string{}}
+	c.line = fmt.Sprintf("%s: { prefix: %s, headers: {", name, []string{"/p", "/p/q"}[depth])
+	for _, header := range []string{"A", "B"} {
+		if value := r.IntN(3); value > 0 {
+			c.headers[header] = fmt.Sprint(value)
+			c.line += fmt.Sprintf("%s: %d, ", header, value)
+		}
+	}
+	c.line, c.rank = c.line+"}", 100*depth+len(c.headers)
+	if c.method != "" {
+		c.line, c.rank = c.line+", methods: "+c.method, c.rank+10
+	}
+	c.line += " }"
+	return c
+}
+
+// scan is the reference: it tries every route, and notes whether two that match rank the same.
+func scan(candidates []candidate, req *Request) (best string, tie bool) {
+	var ranks []int
+	for _, c := range candidates {
+		matches := c.method == "" || c.method == req.Method
+		for name, value := range c.headers {
+			matches = matches && req.Header.Get(name) == value
+		}
+		if matches {
+			tie = tie || slices.Contains(ranks, c.rank)
+			if ranks = append(ranks, c.rank); c.rank == slices.Max(ranks) {
+				best = c.name
+			}
+		}
+	}
+	return best, tie
+}
+
+// found returns the name of the route that takes a request, or "".
+func found(table *Table, req *Request) string {
+	if route := table.Find(req); route != nil {
+		return route.Name
+	}
+	return ""
+}
+
 func TestATableAgreesWithAScanOfItsRoutes(t *testing.T) {
 	var requests []*Request
 	for _, method := range []string{"GET", "PUT", "POST"} {
@@ -112,50 +163,21 @@ func TestATableAgreesWithAScanOfItsRoutes(t *testing.T) {
 		}
 	}
 	for seed, r := range testkit.Random(300, 5000) {
-		var lines []string
-		type candidate struct {
-			rank    int
-			method  string
-			headers map[string]string
-		}
-		var candidates []candidate
-		for i := range 4 {
-			depth, c := r.IntN(2), candidate{method: []string{"", "GET", "PUT"}[r.IntN(3)], headers: map[string]string{}}
-			line := fmt.Sprintf("r%d: { prefix: %s, headers: {", i, []string{"/p", "/p/q"}[depth])
-			for _, name := range []string{"A", "B"} {
-				if value := r.IntN(3); value > 0 {
-					c.headers[name] = fmt.Sprint(value)
-					line += fmt.Sprintf("%s: %d, ", name, value)
-				}
-			}
-			line, c.rank = line+"}", 100*depth+len(c.headers)
-			if c.method != "" {
-				line, c.rank = line+", methods: "+c.method, c.rank+10
-			}
-			lines, candidates = append(lines, line+" }"), append(candidates, c)
+		candidates, lines := make([]candidate, 4), make([]string, 4)
+		for i := range candidates {
+			candidates[i] = randomCandidate(r, fmt.Sprint("r", i))
+			lines[i] = candidates[i].line
 		}
 		table, err := build(lines...)
-		tie := false
+		anyTie := false
 		for _, req := range requests {
-			best, ranks := "", []int{}
-			for i, c := range candidates {
-				matches := c.method == "" || c.method == req.Method
-				for name, value := range c.headers {
-					matches = matches && req.Header.Get(name) == value
-				}
-				if matches {
-					tie = tie || slices.Contains(ranks, c.rank)
-					if ranks = append(ranks, c.rank); c.rank == slices.Max(ranks) {
-						best = fmt.Sprint("r", i)
-					}
-				}
-			}
-			if got := table.Find(req); err == nil && (got == nil && best != "" || got != nil && got.Name != best) {
-				t.Fatalf("seed %d: %q gave %v for %+v, want %q", seed, lines, got, req, best)
+			want, tie := scan(candidates, req)
+			if anyTie = anyTie || tie; err == nil && found(table, req) != want {
+				t.Fatalf("seed %d: %q gave %q for %+v, want %q", seed, lines, found(table, req), req, want)
 			}
 		}
-		if tie != (err != nil) {
-			t.Fatalf("seed %d: %q: tie is %v, but the error is %v", seed, lines, tie, err)
+		if anyTie != (err != nil) {
+			t.Fatalf("seed %d: %q: tie is %v, but the error is %v", seed, lines, anyTie, err)
 		}
 	}
 }
@@ -191,7 +213,7 @@ func BenchmarkFind(b *testing.B) {
 			}
 			table, err := build(lines...)
 			req := request(form[1])
-			if err != nil || table.Find(req).Name != "r5" {
+			if err != nil || found(table, req) != "r5" {
 				b.Fatal(err)
 			}
 			b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) {
