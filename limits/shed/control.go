@@ -14,12 +14,17 @@ const (
 	// to rise with concurrency: by steepRise, or by slowRise in a spell that outlasts a chance burst.
 	steepRise, slowRise = 3, 1.5
 	chanceBurst         = 500 * time.Millisecond
+	// gentleSlope is the latency gained for each second under which a queue and a service that is slowing down
+	// look alike, and waiting to tell them apart does little harm.
+	gentleSlope = 0.5
 	// noise is the ratio within which two measurements count as the same.
 	noise = 1.25
 	// minLimit keeps enough requests flowing to learn from.
 	minLimit = 3
 	// calm is how long nothing must happen before the limit is lifted, or a higher latency is accepted.
 	calm = 10 * time.Second
+	// refusing is how recent a refusal must be for the limit to count as in use.
+	refusing = time.Second
 	// probeEvery spaces the probes. They follow the wall clock, so that nodes sharing an upstream dip together
 	// and do not take each other's queue for the baseline.
 	probeEvery = 4 * time.Second
@@ -59,6 +64,8 @@ type sample struct {
 	unanswered bool
 	// probe marks a cohort admitted wholly during a probe.
 	probe bool
+	// abandoned counts all slow requests so far that went unanswered. The upstream may still be working on them.
+	abandoned int
 	// refusedAt is when a request was last refused outside a probe.
 	refusedAt time.Time
 }
@@ -75,6 +82,12 @@ type control struct {
 	probeStart, probeEnd time.Time
 	// onset is the first sample of the current slow spell, or zero.
 	onset sample
+	// loaded is the sample that set the limit, until the first probe has been compared with it. trial is set if
+	// that probe only halves the concurrency.
+	loaded sample
+	trial  bool
+	// backlog is set after a probe that went unanswered. The next may meet the end of the same queue.
+	backlog bool
 }
 
 // allowed returns how many requests may be in flight, or 0 for any number.
@@ -129,8 +142,11 @@ func watch(c control, s sample, elapsed time.Duration) (control, Why) {
 	crowded := s.inFlight > max(minLimit, noise*c.onset.inFlight)
 	switch {
 	case crowded && (s.unanswered || rise >= steepRise || rise >= slowRise && spell > chanceBurst):
-		c.limit, c.onset = max(minLimit, c.fit(s)), sample{}
-		c.probing, c.probeStart = true, s.at
+		c.limit = max(minLimit, c.fit(s))
+		if c.trial = !s.unanswered && float64(s.median-c.onset.median) < gentleSlope*float64(spell); c.trial {
+			c.limit = probeShare * s.inFlight / 2
+		}
+		c.probing, c.probeStart, c.loaded, c.onset = true, s.at, s, sample{}
 		return c, Queueing
 	case spell > calm && !s.unanswered:
 		c.baseline, c.onset = s.median, sample{}
@@ -144,6 +160,17 @@ func measure(c control, s sample) (control, Why) {
 	if !s.probe {
 		return c, Probing
 	}
+	loaded, trial, backlog := c.loaded, c.trial, c.backlog
+	c.loaded, c.trial, c.backlog = sample{}, false, s.unanswered
+	if loaded.median > 0 && !s.unanswered && float64(s.abandoned-loaded.abandoned) < loaded.inFlight/4 &&
+		noise*s.inFlight < loaded.inFlight && noise*float64(s.median) > float64(loaded.median) {
+		// Fewer requests were no quicker, so they were not waiting for each other.
+		return control{baseline: s.median, last: s.at}, Slower
+	}
+	if trial {
+		c.limit, c.probeStart = max(minLimit, c.fit(s)), s.at
+		return c, Probing
+	}
 	if s.unanswered {
 		c.limit, c.probeStart = max(minLimit, min(c.limit, c.fit(s)*probeShare)), s.at
 		return c, Probing
@@ -151,13 +178,22 @@ func measure(c control, s sample) (control, Why) {
 	change := float64(s.median) / float64(c.baseline)
 	before := c.target()
 	c.baseline = s.median
-	if change < 1/noise || change > noise {
+	if backlog || change < 1/noise || change > noise {
 		c.probeStart = s.at
 		c.limit = max(minLimit, min(c.limit, max(c.limit*float64(c.target())/float64(before), tolerance*s.inFlight)))
 		return c, Probing
 	}
 	c.probing, c.probeEnd = false, s.at
 	return c, Queueing
+}
+
+// rest lifts the limit of an upstream that has nothing in flight and has not been slow for a while. Traffic
+// that is sparse or comes in bursts may never fill another sample.
+func rest(c control, sinceSlow, sinceRefusal time.Duration) (control, bool) {
+	if c.limit == 0 || sinceSlow <= calm || sinceRefusal < refusing {
+		return c, false
+	}
+	return control{baseline: c.baseline, last: c.last}, true
 }
 
 // steer moves the limit toward the concurrency that gives the target latency.
@@ -175,7 +211,7 @@ func steer(c control, s sample) (control, Why) {
 	}
 	// A probe costs throughput, so it is only made while requests are being refused anyway.
 	rested := c.probeEnd.Add(probeRest * c.probeEnd.Sub(c.probeStart))
-	if quiet < time.Second && s.at.Truncate(probeEvery).After(rested) {
+	if quiet < refusing && s.at.Truncate(probeEvery).After(rested) {
 		c.probing, c.probeStart, why = true, s.at, Probing
 	}
 	return c, why

@@ -110,3 +110,21 @@ func TestLongOverloadDoesNotDriftAndTheLimitLiftsAfterIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAServiceThatSlowsDownGraduallyLosesLittle(t *testing.T) {
+	for _, c := range []struct {
+		rate float64
+		to   time.Duration
+	}{{60, 150 * time.Millisecond}, {20, 500 * time.Millisecond}, {500, 100 * time.Millisecond}} {
+		w := world{workers: 500, patience: time.Minute, rate: steady(c.rate), service: func(at time.Duration, r *rand.Rand) time.Duration {
+			progress := min(1, max(0, (at-10*second).Seconds()/3))
+			return around(20*time.Millisecond+time.Duration(progress*float64(c.to)), 0.1)(at, r)
+		}}
+		for seed := range seeds() {
+			all, shedder := w.run(seed, 60*second)
+			if _, refused := all.count(); refused > len(all)/25 || shedder.Status().Limit != 0 {
+				t.Errorf("%+v, seed %d: %d of %d refused, ending with %+v", c, seed, refused, len(all), shedder.Status())
+			}
+		}
+	}
+}

@@ -53,6 +53,9 @@ type Shedder struct {
 	latency   time.Duration
 	inFlight  int
 	refusedAt time.Time
+	// slowAt is when a request last ended that had taken longer than the target.
+	slowAt    time.Time
+	abandoned int
 	filling   *cohort
 	// newest is the number of the latest cohort sampled. An older one that ends after it is out of date.
 	newest uint64
@@ -68,11 +71,13 @@ func New(name string, now func() time.Time, onChange func(Status)) *Shedder {
 func (s *Shedder) Admit(_ context.Context, req *gate.Request) (gate.Hold, *gate.Refusal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	now := s.now()
+	s.rest(now)
 	allowed := s.control.allowed()
 	verdict := record.Verdict{Gate: record.Shed, Rule: s.name, Limit: int64(allowed), Used: int64(s.inFlight)}
 	if allowed > 0 && s.inFlight >= allowed {
 		if !s.control.probing {
-			s.refusedAt = s.now()
+			s.refusedAt = now
 		}
 		verdict.Outcome = record.Refused
 		req.Note(verdict)
@@ -82,11 +87,10 @@ func (s *Shedder) Admit(_ context.Context, req *gate.Request) (gate.Hold, *gate.
 	verdict.Outcome, verdict.Used = record.Passed, int64(s.inFlight)
 	req.Note(verdict)
 
-	if s.filling.admitted == cohortSize || s.filling.probe != s.control.probing {
-		s.filling = &cohort{number: s.filling.number + 1, probe: s.control.probing}
+	if s.filling.full || s.filling.probe != s.control.probing {
+		s.filling = &cohort{number: s.filling.number + 1, probe: s.control.probing, start: now}
 	}
-	s.filling.admitted++
-	s.filling.inFlightSum += s.inFlight
+	s.filling.admit(s.inFlight, now)
 	return &slot{shedder: s, cohort: s.filling}, nil
 }
 
@@ -94,7 +98,15 @@ func (s *Shedder) Admit(_ context.Context, req *gate.Request) (gate.Hold, *gate.
 func (s *Shedder) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.rest(s.now())
 	return s.status()
+}
+
+func (s *Shedder) rest(now time.Time) {
+	if rested, lifted := rest(s.control, now.Sub(s.slowAt), now.Sub(s.refusedAt)); lifted && s.inFlight == 0 {
+		s.control, s.why = rested, Recovered
+		s.onChange(s.status())
+	}
 }
 
 func (s *Shedder) status() Status {
@@ -107,12 +119,17 @@ func (s *Shedder) release(c *cohort, result gate.Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inFlight--
+	now, slow := s.now(), result.Sent && s.control.baseline > 0 && result.Latency > s.control.target()
+	if slow {
+		s.slowAt = now
+	}
 	switch {
 	case result.Status != 0 && result.Status < http.StatusInternalServerError:
 		c.latencies = append(c.latencies, result.Latency)
-	case result.Sent && s.control.baseline > 0 && result.Latency > s.control.target():
+	case slow:
 		c.latencies = append(c.latencies, result.Latency)
 		c.unanswered++
+		s.abandoned++
 	default:
 		c.ignored++
 	}
@@ -122,7 +139,7 @@ func (s *Shedder) release(c *cohort, result gate.Result) {
 	}
 	wasLimited := s.control.limit > 0
 	s.newest, s.latency = c.number, measured.median
-	measured.at, measured.refusedAt = s.now(), s.refusedAt
+	measured.at, measured.refusedAt, measured.abandoned = now, s.refusedAt, s.abandoned
 	s.control, s.why = step(s.control, measured)
 	if wasLimited != (s.control.limit > 0) {
 		s.onChange(s.status())

@@ -73,4 +73,14 @@ func TestAFixedCrowdOfCallersIsShed(t *testing.T) {
 	if limit := s.Status().Limit; limit < workers || limit > 4*workers || len(changes) != 1 {
 		t.Errorf("the limit is %d after changes %+v", limit, changes)
 	}
+
+	for _, w := range queue {
+		w.hold.Done(gate.Result{})
+	}
+	clock.Advance(calm + time.Second)
+	for i := range callers {
+		if _, refusal := s.Admit(t.Context(), testkit.Request()); refusal != nil {
+			t.Fatalf("after a quiet spell, request %d of a burst was refused", i)
+		}
+	}
 }
