@@ -13,6 +13,8 @@ type Store interface {
 	Charge(ctx context.Context, claims []Claim) (answer Answer, refund func())
 	// Wait returns how long the claim is known to have no room, without leaving the process.
 	Wait(claim Claim) time.Duration
+	// Revise makes the rules' idle counters expire by their new policies.
+	Revise(rules Rules)
 }
 
 // Charge implements Store.

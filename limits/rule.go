@@ -55,8 +55,9 @@ func NewRule(name string, s Settings, at *check.Field) *Rule {
 	if !at.Key("quota").Present() && !at.Key("concurrency").Present() {
 		at.Require("rate", "50/s")
 	}
-	if burst := at.Key("burst"); burst.Present() && (s.Burst < 1 || s.Burst > units.MaxCount) {
-		burst.Errorf("%s is out of range: a burst is from 1 to %.0f; remove the key for a sliding window", burst.Word(), units.MaxCount)
+	CheckBurst(s.Burst, at.Key("burst"))
+	if key := at.Key("key"); key.Present() && len(s.Key) == 0 {
+		key.Errorf("is empty; give a selector, or remove the key for one counter that all callers share")
 	}
 	if missing := at.Key("on_missing_key"); missing.Present() && len(s.Key) == 0 {
 		missing.Errorf("%s has no effect on a limit without `key`", missing.Word())
@@ -65,6 +66,13 @@ func NewRule(name string, s Settings, at *check.Field) *Rule {
 		return &Rule{Settings: s, Name: name, Policy: Bucket(s.Rate, s.Burst)}
 	}
 	return &Rule{Settings: s, Name: name, Policy: Window(s.Rate)}
+}
+
+// CheckBurst reports a burst that is given and out of range.
+func CheckBurst(burst int64, at *check.Field) {
+	if at.Present() && (burst < 1 || burst > units.MaxCount) {
+		at.Errorf("%s is out of range: a burst is from 1 to %.0f", at.Word(), units.MaxCount)
+	}
 }
 
 // Bucket returns the policy of a token bucket.

@@ -38,7 +38,8 @@ type shard struct {
 
 type entry struct {
 	counter
-	// policy is the last one applied. It tells eviction how the counter stands.
+	rule string
+	// policy is the rule's latest. It tells eviction how the counter stands.
 	policy Policy
 }
 
@@ -121,7 +122,7 @@ func (t *Table) tryWith(claims []Claim, fn func([]*entry, int64)) bool {
 					return false
 				}
 			}
-			e = &entry{}
+			e = &entry{rule: claim.Rule.Name}
 			s.entries[claim.Key] = e
 		}
 		e.policy = claim.Rule.Policy
@@ -161,25 +162,45 @@ func (s *shard) evict(now int64, inUse []*entry) bool {
 
 // Sweep drops the counters that have emptied. Call it every few seconds.
 func (t *Table) Sweep() {
-	for i := range t.shards {
-		s := &t.shards[i]
-		s.mu.Lock()
+	t.visit(func(entries map[selector.Key]*entry) {
 		now := t.micros()
-		maps.DeleteFunc(s.entries, func(_ selector.Key, e *entry) bool { return e.idleAt(e.policy) <= now })
-		s.mu.Unlock()
+		maps.DeleteFunc(entries, func(_ selector.Key, e *entry) bool { return e.idleAt(e.policy) <= now })
+	})
+}
+
+// Revise implements Store.
+func (t *Table) Revise(rules Rules) {
+	policies := map[string]Policy{}
+	for _, rule := range rules {
+		policies[rule.Name] = rule.Policy
 	}
+	if len(policies) == 0 {
+		return
+	}
+	t.visit(func(entries map[selector.Key]*entry) {
+		now := t.micros()
+		for _, e := range entries {
+			if policy, edited := policies[e.rule]; edited {
+				e.policy = policy
+				e.advance(policy, now)
+			}
+		}
+	})
 }
 
 // Len returns the number of counters.
-func (t *Table) Len() int {
-	total := 0
-	for i := range t.shards {
-		s := &t.shards[i]
-		s.mu.Lock()
-		total += len(s.entries)
-		s.mu.Unlock()
-	}
+func (t *Table) Len() (total int) {
+	t.visit(func(entries map[selector.Key]*entry) { total += len(entries) })
 	return total
+}
+
+// visit goes through the shards, holding one at a time.
+func (t *Table) visit(fn func(map[selector.Key]*entry)) {
+	for i := range t.shards {
+		t.shards[i].mu.Lock()
+		fn(t.shards[i].entries)
+		t.shards[i].mu.Unlock()
+	}
 }
 
 // Overflowed returns how often a key had to use its rule's shared counter.

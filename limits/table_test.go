@@ -185,3 +185,14 @@ func TestNewKeysShareACounterWhenAllOthersAreAtTheirLimit(t *testing.T) {
 		t.Errorf("admitted %d, with %d keys and %d overflows", total, table.Len(), table.Overflowed())
 	}
 }
+
+func TestALengthenedLimitKeepsWhatAnIdleKeyHasUsed(t *testing.T) {
+	var clock testkit.Clock
+	table, edited := NewTable(DefaultMaxKeys, clock.Now), claim("l", "k", Window(per(3, time.Hour)))
+	admitted(table, 3, claim("l", "k", Window(per(3, 2*time.Second))))
+	table.Revise(Rules{edited.Rule})
+	clock.Advance(time.Minute)
+	if table.Sweep(); admitted(table, 3, edited) != 0 {
+		t.Error("the key was forgotten by the old period")
+	}
+}

@@ -1,7 +1,7 @@
 -- Charges a request to every counter or to none, or refunds it. The arithmetic is that of limits/counter.go.
 --
 -- KEYS     a hash for each counter: used, at, and a window's slots numbered from first to last
--- ARGV[1]  0 to charge, or the time of the charge to refund
+-- ARGV[1]  0 to charge, the time of a charge to refund, or -1 only to bring the counters up to date
 -- ARGV[2…] for each key: capacity, refill, span, cell
 -- Returns  1 if charged, the time, then for each key its use and its wait. Times are in microseconds.
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/limits"
 )
 
@@ -27,13 +28,40 @@ type counters struct {
 	script *redis.Script
 }
 
-// run charges the claims if refundAt is zero, and otherwise refunds the charge made at that time.
+// reviseBatch is how many counters one call brings up to date.
+const reviseBatch = 100
+
+func (c *counters) prefix(rule *limits.Rule) string {
+	return c.fleet + ":limit:" + keyFormat + ":" + rule.Name + ":"
+}
+
+// revise gives each of a rule's counters the expiry that follows from its policy.
+func (c *counters) revise(ctx context.Context, rule *limits.Rule, superseded func() bool) error {
+	for cursor := uint64(0); !superseded(); {
+		keys, next, err := c.client.Scan(ctx, cursor, c.prefix(rule)+"*", reviseBatch).Result()
+		var claims []limits.Claim
+		for _, key := range keys {
+			if digest, err := hex.DecodeString(key[len(c.prefix(rule)):]); err == nil && len(digest) == len(selector.Key{}) {
+				claims = append(claims, limits.Claim{Rule: rule, Key: selector.Key(digest)})
+			}
+		}
+		if len(claims) > 0 {
+			_, err = c.run(ctx, claims, -1)
+		}
+		if cursor = next; err != nil || cursor == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+// run charges the claims if refundAt is zero, and refunds the charge made at that time if it is above zero.
 func (c *counters) run(ctx context.Context, claims []limits.Claim, refundAt int64) (limits.Answer, error) {
 	keys := make([]string, len(claims))
 	args := append(make([]any, 0, 1+4*len(claims)), refundAt)
 	for i, claim := range claims {
 		policy := claim.Rule.Policy
-		keys[i] = c.fleet + ":limit:" + keyFormat + ":" + claim.Rule.Name + ":" + hex.EncodeToString(claim.Key[:])
+		keys[i] = c.prefix(claim.Rule) + hex.EncodeToString(claim.Key[:])
 		args = append(args, policy.Capacity, policy.Refill, policy.Span, policy.Cell())
 	}
 	reply, err := c.script.Run(ctx, c.client, keys, args...).Int64Slice()

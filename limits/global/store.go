@@ -44,8 +44,11 @@ type Store struct {
 	live atomic.Pointer[counters]
 	// changing orders the calls of OnChange.
 	changing sync.Mutex
-	stop     context.CancelFunc
-	stopped  chan struct{}
+	// revisions has, by name, the edited rules whose counters have not been brought up to date.
+	revisions  sync.Map
+	revised    chan struct{}
+	stop       context.CancelFunc
+	background sync.WaitGroup
 }
 
 // Open tries Redis once and returns a store that works whether or not it answered.
@@ -57,14 +60,15 @@ func Open(settings Settings, options Options) (*Store, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
 		Options: options, redisOptions: redisOptions, timeout: settings.Timeout.Or(defaultTimeout),
-		memory: newMemory(options.Now), stop: stop, stopped: make(chan struct{}),
+		memory: newMemory(options.Now), stop: stop, revised: make(chan struct{}, 1),
 	}
 	first, err := s.connect(ctx)
 	if err != nil {
 		s.OnChange(err)
 	}
 	s.live.Store(first)
-	go s.watch(ctx, first)
+	s.background.Go(func() { s.watch(ctx, first) })
+	s.background.Go(func() { s.reviseAll(ctx) })
 	return s, nil
 }
 
@@ -105,13 +109,41 @@ func (s *Store) Wait(claim limits.Claim) time.Duration {
 	return standing.Wait
 }
 
+// Revise implements limits.Store. It works in the background, and gives up if Redis fails: the counters then
+// expire as they would have.
+func (s *Store) Revise(rules limits.Rules) {
+	for _, rule := range rules {
+		s.revisions.Store(rule.Name, rule)
+		select {
+		case s.revised <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (s *Store) reviseAll(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.revised:
+		}
+		for name, rule := range s.revisions.Range {
+			if live := s.live.Load(); live != nil {
+				_ = live.revise(ctx, rule.(*limits.Rule), func() bool { latest, _ := s.revisions.Load(name); return latest != rule })
+			}
+			s.revisions.CompareAndDelete(name, rule)
+		}
+	}
+}
+
 // Healthy reports whether limits are being counted in Redis.
 func (s *Store) Healthy() bool { return s.live.Load() != nil }
 
 // Close stops the store's connections.
 func (s *Store) Close() {
 	s.stop()
-	<-s.stopped
+	s.background.Wait()
 }
 
 func (s *Store) ask(ctx context.Context, claims []limits.Claim, refundAt int64) (limits.Answer, bool) {
@@ -139,7 +171,6 @@ func (s *Store) change(from, to *counters, cause error) {
 // watch owns the client. After a failure it starts a new one, since the old one's connections may lead to a
 // server that is frozen or no longer the primary.
 func (s *Store) watch(ctx context.Context, current *counters) {
-	defer close(s.stopped)
 	defer func() { current.close() }()
 	ticker := time.NewTicker(probeEvery)
 	defer ticker.Stop()
@@ -160,14 +191,18 @@ func (s *Store) watch(ctx context.Context, current *counters) {
 	}
 }
 
+// connect probes twice: once with time to set up a connection, and once with the time that a request has. A
+// Redis that passed only the first would be declared up and down by turns.
 func (s *Store) connect(ctx context.Context) (*counters, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
 	options := *s.redisOptions
 	c := &counters{client: redis.NewClient(&options), fleet: s.Fleet, script: counterScript}
-	if _, err := c.run(ctx, probe, 0); err != nil {
-		c.close()
-		return nil, err
+	for _, timeout := range []time.Duration{max(probeTimeout, s.timeout), s.timeout} {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		_, err := c.run(ctx, probe, 0)
+		if cancel(); err != nil {
+			c.close()
+			return nil, err
+		}
 	}
 	return c, nil
 }

@@ -190,3 +190,19 @@ func TestAnOutageStartsFromWhatTheNodeHasAdmitted(t *testing.T) {
 		t.Errorf("got %+v, and then room for more; healthy is %v", answer, store.Healthy())
 	}
 }
+
+func TestALengthenedLimitExtendsTheLifeOfIdleKeys(t *testing.T) {
+	settings, client := startRedis(t)
+	store := open(t, settings, "f", new(testkit.Clock))
+	charged(t, store, claim("l", limits.Window(hourly(1))))
+	key := client.Keys(t.Context(), "f:limit:v1:l:*").Val()[0]
+	store.Revise(limits.Rules{claim("l", limits.Window(units.Rate{Count: 1, Period: 24 * time.Hour})).Rule})
+	for deadline := time.Now().Add(30 * time.Second); client.PTTL(t.Context(), key).Val() < 23*time.Hour; {
+		if time.Now().After(deadline) {
+			t.Fatal("the key still expires by the old period")
+		}
+	}
+	if used := client.HGet(t.Context(), key, "used").Val(); used != "1" {
+		t.Errorf("the key has used %s", used)
+	}
+}
