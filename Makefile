@@ -1,17 +1,19 @@
 LINT_VERSION := v2.15.0
 NATS_VERSION := v2.15.3
+PEBBLE_VERSION := v2.10.3
 # The oldest NATS that the docs promise to work with.
 OLD_NATS_VERSION := v2.10.27
 
 TOOLS := $(CURDIR)/.tools
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 NATS := $(TOOLS)/nats-server-$(NATS_VERSION)/nats-server
+PEBBLE := $(TOOLS)/pebble-$(PEBBLE_VERSION)/pebble
 OLD_NATS := $(TOOLS)/nats-server-$(OLD_NATS_VERSION)/nats-server
 # Simulations are built only without the race detector, which would slow them tenfold.
 SIMULATIONS := ./limits/shed
 
 # e2e runs the suites that drive the binary, with the given nats-server.
-e2e = cd test && PATH="$(dir $(1)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -count=1
+e2e = cd test && PATH="$(dir $(1)):$(dir $(PEBBLE)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -count=1
 
 .PHONY: build demo test test-full lint unit e2e packages race-binary
 
@@ -37,7 +39,7 @@ unit: packages
 	go test -race -count=1 ./...
 	go test -count=1 $(SIMULATIONS)
 
-e2e: packages race-binary $(NATS)
+e2e: packages race-binary $(NATS) $(PEBBLE)
 	$(call e2e,$(NATS)) ./...
 
 race-binary: packages
@@ -50,6 +52,10 @@ packages:
 $(LINT):
 	@echo "Installing golangci-lint $(LINT_VERSION) into .tools/"
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(PEBBLE):
+	@echo "Installing the ACME test server Pebble $(PEBBLE_VERSION) into .tools/"
+	GOBIN=$(@D) go install github.com/letsencrypt/pebble/v2/cmd/pebble@$(PEBBLE_VERSION)
 
 $(TOOLS)/nats-server-%/nats-server:
 	@echo "Installing nats-server $* into .tools/"

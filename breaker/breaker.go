@@ -184,9 +184,10 @@ func (h *hold) Headers(result gate.Result) {
 	h.judge(true, result.Status >= http.StatusInternalServerError)
 }
 
-// Done without headers is a failure if the upstream ended the request. A caller who left says nothing about it.
+// Done without headers is a failure if the upstream ended the request. A caller who left says nothing about it,
+// and one dead endpoint says nothing about the release while another is still to be tried.
 func (h *hold) Done(result gate.Result) {
-	h.judge(result.EndedBy == record.Upstream, true)
+	h.judge(result.EndedBy == record.Upstream && !result.Retried, true)
 }
 
 func (h *hold) judge(counts, failed bool) {

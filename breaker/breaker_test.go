@@ -139,3 +139,14 @@ func TestNoEditClosesItAndEachEditApplies(t *testing.T) {
 		}
 	})
 }
+
+func TestADeadEndpointDoesNotCountWhileAnotherIsTried(t *testing.T) {
+	simulate(t, func(r *rig) {
+		for range 50 {
+			hold, _ := r.admit()
+			hold.Done(gate.Result{EndedBy: record.Upstream, Retried: true})
+			r.reply(1, 200)
+		}
+		r.expect(Closed)
+	})
+}

@@ -40,7 +40,7 @@ func NewLanes(preview []Previewer) *Lanes {
 }
 
 func (l *Lanes) mayPreview(req *gate.Request) bool {
-	return slices.ContainsFunc(l.preview, func(p Previewer) bool { return p.anyone || p.Contains(req.Record.Client) })
+	return slices.ContainsFunc(l.preview, func(p Previewer) bool { return p.includes(req.Record) })
 }
 
 // Splitter assigns the requests of one upstream. It is safe for concurrent use once all splitters of its
@@ -143,7 +143,7 @@ func (s *Splitter) user(req *gate.Request) (selector.Key, *http.Cookie) {
 	if s.perRequest {
 		return selector.NewKey(s.upstream, rand.Text()), nil
 	}
-	if key, found := s.sticky.Key(s.upstream, req); found && len(s.sticky) > 0 {
+	if key, found := s.sticky.Key(s.upstream, req); found {
 		return key, nil
 	}
 	if id := (selector.Selector{Kind: selector.Cookie, Name: CookieName}).Value(req); id != "" {

@@ -1,6 +1,7 @@
 package canary
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"regexp"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
 )
@@ -53,6 +55,9 @@ func (s *Sticky) UnmarshalText(text []byte) error {
 
 // Selectors returns the selectors of the sticky key.
 func (s Settings) Selectors() selector.List {
+	if len(s.Sticky) == 0 {
+		return selector.List{{Kind: selector.Consumer}}
+	}
 	var list selector.List
 	for _, sticky := range s.Sticky {
 		if !sticky.none {
@@ -93,21 +98,34 @@ func (s Settings) Check(at *check.Field, releases []string) {
 	case percentTotal > 0 && (total < 99.5 || total > 100.5):
 		weights.Errorf("the percentages add up to %g, not 100", total)
 	}
+	if sticky := at.Key("sticky"); sticky.Present() && len(s.Sticky) == 0 {
+		sticky.Errorf("is empty; give a selector or `none`, or remove the key")
+	}
 	if s.perRequest() && len(s.Sticky) > 1 {
 		at.Key("sticky").Errorf(`"none" cannot be combined with selectors`)
 	}
 }
 
-// Previewer is an entry of `preview`: a network, or `anyone`.
+// Previewer is an entry of `preview`: a consumer, a network, or `anyone`.
 type Previewer struct {
 	units.Network
-	anyone bool
+	Consumer string
+	anyone   bool
 }
 
-// UnmarshalText reads `anyone`, an address or a network.
+var looksLikeNetwork = regexp.MustCompile(`^[\d.]+(/.*)?$|^[0-9a-fA-F]*:[0-9a-fA-F]*:`)
+
+// UnmarshalText does not take a mistyped network for a consumer's name.
 func (p *Previewer) UnmarshalText(text []byte) error {
-	if p.anyone = strings.EqualFold(string(text), "anyone"); p.anyone || p.Network.UnmarshalText(text) == nil {
-		return nil
+	if looksLikeNetwork.Match(text) && bytes.ContainsAny(text, ".:") {
+		return p.Network.UnmarshalText(text)
 	}
-	return errors.New("is not a network or `anyone`; naming a consumer " + check.NotBuilt)
+	if p.anyone = strings.EqualFold(string(text), "anyone"); !p.anyone {
+		p.Consumer = string(text)
+	}
+	return nil
+}
+
+func (p Previewer) includes(rec *record.Record) bool {
+	return p.anyone || p.Contains(rec.Client) || p.Consumer != "" && p.Consumer == rec.Consumer
 }

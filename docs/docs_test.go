@@ -46,8 +46,14 @@ func TestEveryExampleLoads(t *testing.T) {
 					example += lines
 				}
 			}
-			env := func(string) (string, bool) { return "a-secret-from-the-environment", true }
-			if _, err := gateway.Prepare(config.Decode(name, []byte(example), env)); err != nil {
+			// Examples are checked as by --no-env, so they need no secret, certificate or key.
+			doc, _ := config.Load(name, func(path string) ([]byte, error) {
+				if path != name {
+					return []byte("consumers: {}"), nil
+				}
+				return []byte(example), nil
+			}, nil)
+			if _, err := gateway.Prepare(doc); err != nil {
 				t.Errorf("%v\nin\n%s", err, example)
 			}
 			examples++

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidegate/tidegate/canary"
+	"github.com/tidegate/tidegate/internal/edit"
+	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/units"
 )
 
@@ -15,6 +18,7 @@ const (
 	forwardedHost  = "X-Forwarded-Host"
 	forwarded      = "Forwarded"
 	realIP         = "X-Real-Ip"
+	consumerHeader = "X-Consumer"
 )
 
 // caller is where a request came from.
@@ -103,7 +107,11 @@ func (c caller) element() string {
 }
 
 // ownHeaders are those that an upstream takes as the gateway's word.
-var ownHeaders = []string{"X-Consumer", "X-Release-Tag", "X-Request-Id"}
+// So are those that start with one of ownPrefixes.
+var (
+	ownHeaders  = []string{consumerHeader, canary.TagHeader, problem.RequestIDHeader}
+	ownPrefixes = []string{consumerHeader + "-", "X-Tidegate-"}
+)
 
 // dropClaims removes what a caller may not say about themselves. CGI-style servers read "_" as "-", so
 // those spellings go too, even from a trusted proxy that passed them on.
@@ -111,10 +119,11 @@ func dropClaims(header http.Header, trusted bool) {
 	for name := range header {
 		spelled := name
 		if strings.Contains(name, "_") {
-			spelled = http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
+			spelled = http.CanonicalHeaderKey(edit.Dashed(name))
 		}
 		aboutOrigin := spelled == forwarded || spelled == realIP || strings.HasPrefix(spelled, "X-Forwarded-")
-		if slices.Contains(ownHeaders, spelled) || aboutOrigin && (!trusted || spelled != name) {
+		own := slices.Contains(ownHeaders, spelled) || slices.ContainsFunc(ownPrefixes, func(p string) bool { return strings.HasPrefix(spelled, p) })
+		if own || aboutOrigin && (!trusted || spelled != name) {
 			delete(header, name)
 		}
 	}

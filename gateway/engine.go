@@ -6,13 +6,13 @@ import (
 	"github.com/gin-gonic/gin"
 )
 
-// Handler returns the gateway on Gin. The engine has no routes and no middleware of its own: Gin's router
-// decodes and redirects paths, and its recovery makes a cut reply look whole.
-func (g *Gateway) Handler() http.Handler {
+// onGin returns a handler on Gin. The engine has no routes and no middleware of its own: Gin's router decodes
+// and redirects paths, and its recovery makes a cut reply look whole.
+func onGin(serve http.HandlerFunc) http.Handler {
 	engine := gin.New()
 	engine.RedirectTrailingSlash = false
 	engine.ForwardedByClientIP = false
-	engine.NoRoute(func(c *gin.Context) { g.serve(ginWriter{c.Writer}, c.Request) })
+	engine.NoRoute(func(c *gin.Context) { serve(ginWriter{c.Writer}, c.Request) })
 	return engine
 }
 
@@ -27,6 +27,14 @@ func (w ginWriter) WriteHeader(status int) {
 	}
 	w.ResponseWriter.WriteHeader(status)
 	w.WriteHeaderNow()
+}
+
+// Write starts a reply with 200 if nothing else has. Gin's catch-all would start it with 404.
+func (w ginWriter) Write(p []byte) (int, error) {
+	if !w.Written() {
+		w.WriteHeader(http.StatusOK)
+	}
+	return w.ResponseWriter.Write(p)
 }
 
 // FlushError reports a failed flush, which Gin's Flush hides.

@@ -1,6 +1,6 @@
 // Package gateway is the life of a request:
 //
-//	once      match route → assign release → local limits → global limits
+//	once      hard caps → match route → identify caller → assign release → local limits → global limits
 //	attempt   shed → breaker → pick endpoint → proxy
 //	once      settle → record
 //
@@ -38,15 +38,22 @@ type Options struct {
 	// Local and Global hold the counters of the two scopes. Without Redis they are the same table.
 	Local  *limits.Table
 	Global limits.Store
-	Log    *slog.Logger
-	Now    func() time.Time
+	// Addresses are the listeners', as bound, in the order of the settings.
+	Addresses []string
+	// Ready is what a listener's ready_path answers.
+	Ready func() bool
+	// ACMEDir holds the certificates that ACME obtains.
+	ACMEDir string
+	Log     *slog.Logger
+	Now     func() time.Time
 }
 
 // Gateway serves requests by the snapshot last committed.
 type Gateway struct {
 	Options
-	current  atomic.Pointer[snapshot]
-	inFlight atomic.Int64
+	current        atomic.Pointer[snapshot]
+	inFlight       atomic.Int64
+	unknownProxies proxyWatch
 	// committing orders commits, each of which carries state over from the one before.
 	committing sync.Mutex
 }
@@ -56,6 +63,13 @@ func New(options Options) *Gateway {
 	g := &Gateway{Options: options}
 	g.current.Store(emptySnapshot())
 	return g
+}
+
+// Close stops what works in the background.
+func (g *Gateway) Close() {
+	for _, l := range g.current.Load().listeners {
+		l.managed.Stop()
+	}
 }
 
 // InFlight returns how many requests have not ended, tunnels included.

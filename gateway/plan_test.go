@@ -3,8 +3,10 @@ package gateway
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"unicode/utf16"
 
 	"github.com/tidegate/tidegate/internal/config"
@@ -15,8 +17,18 @@ func env(name string) (string, bool) {
 	return value, ok
 }
 
-func load(text string, env config.Env) (config.Settings, error) {
-	doc := config.Decode("t.yaml", []byte(text), env)
+// document decodes the text as t.yaml, beside the other files given as name and content.
+func document(text string, env config.Env, others ...string) *config.Document {
+	files := fstest.MapFS{"t.yaml": {Data: []byte(text)}}
+	for pair := range slices.Chunk(others, 2) {
+		files[pair[0]] = &fstest.MapFile{Data: []byte(pair[1])}
+	}
+	doc, _ := config.Load("t.yaml", files.ReadFile, env)
+	return doc
+}
+
+func load(text string, env config.Env, others ...string) (config.Settings, error) {
+	doc := document(text, env, others...)
 	_, err := Prepare(doc)
 	return doc.Settings, err
 }
@@ -64,6 +76,7 @@ func TestAFileAsPeopleSaveItMeansTheSameAsACleanOne(t *testing.T) {
 		"quoted everything":  respelled("10", `"10"`, "true", `'yes'`),
 		"anchors and merges": "x-base: &base { upstream: app, limits: [each], match: { prefix: /other } }\n" + respelled("    upstream: app\n    limits: [each]\n", "    <<: *base\n"),
 		"JSON": `{
+	"x-note": "\ud83c\udf0a \\ud83c",
 	"limits": {"each": {"key": ["ip"], "rate": "5\/m", "burst": 10}},
 	"upstreams": {"app": {"endpoints": ["http://127.0.0.1:3000"]}},
 	"routes": {
@@ -102,7 +115,7 @@ more: 1
 `
 	want := `t.yaml:1:1: unknown key "lisen"; did you mean "listen"?
 t.yaml:2:17: admin.token: the environment variable ${UNSET} is not set
-t.yaml:4:18: limits.per-ip.key.0: "hedaer:X-User" is not a selector; use ip, route, method, path, header:NAME, cookie:NAME, query:NAME or param:NAME; did you mean "header:X-User"?
+t.yaml:4:18: limits.per-ip.key.0: "hedaer:X-User" is not a selector; use ip, consumer, group, route, method, path, header:NAME, cookie:NAME, query:NAME, claim:NAME or param:NAME; did you mean "header:X-User"?
 t.yaml:4:39: limits.per-ip.rate: "50" has no unit; add /s, /m, /h or /d
 t.yaml:4:50: limits.per-ip.scope: "globl" is not one of local, global; did you mean "global"?
 t.yaml:8:5: upstreams.orders: duplicate key "endpoints"; it is already on line 7
@@ -180,6 +193,11 @@ func TestOneMistakeGetsOneMessageThatNamesItsCause(t *testing.T) {
 		{file("access_log: on", "", ""), "does not say where"},
 		{file(`redis: { url: "${EMPTY}" }`, "", ""), "is empty"},
 		{file(`admin: { token: "${TOKEN:-x}" }`, "", ""), "no default or modifier"},
+		{file(`admin: { token: "${TOKEN" }`, "", ""), "closing brace"},
+		{file("limits: { l: { rate: 1/s, key: } }", "", ""), "one counter that all callers share"},
+		{file("limits: { l: { rate: 1/s, key: 'query:a, ip' } }", "", ""), "write several as a list"},
+		{file("", "", `match: { host: "a.test:80, b.test" }`), "write several as a list"},
+		{file("", "endpoints: [localhost:8080]", ""), "where the gateway itself listens"},
 		{file("x-a: &a [*a]", "", ""), "expands the file beyond"},
 	} {
 		_, err := load(c.text, env)
@@ -223,6 +241,14 @@ func TestNoMessageShowsASecret(t *testing.T) {
 	if err == nil || strings.Count(err.Error(), "\n") != 5 || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}
+	for _, line := range []string{
+		"admin: { token: !hunter2 }", "admin: { token: *hunter2 }", "admin: { token:hunter2 }", `tracing: { endpoint: "http://a/?k=hunter2" }`,
+		`consumers: { a: { keys: ["hunter2 x"] } }`, "consumers: { a: { keys: [hunter2] }, b: { keys: [hunter2] } }",
+	} {
+		if _, err := load(file(line, "", ""), env); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
 }
 
 func TestWithoutTheEnvironmentOnlyItsValuesGoUnchecked(t *testing.T) {
@@ -241,7 +267,10 @@ func TestAHugeFileOrOneThatAliasesBlowUpIsRefused(t *testing.T) {
 	for i := 1; i < 100; i++ {
 		bomb += fmt.Sprintf("x-%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i, i-1)
 	}
-	for _, text := range []string{bomb + clean, clean + "#" + strings.Repeat("x", 16<<20)} {
+	for _, text := range []string{
+		bomb + clean, clean + "#" + strings.Repeat("x", 16<<20),
+		"x-a: &a [" + strings.Repeat("a,", 2000) + "]\nx-b: [" + strings.Repeat("*a,", 2000) + "]\n" + clean,
+	} {
 		if _, err := load(text, env); err == nil || !strings.Contains(err.Error(), "limit of 16 MiB") {
 			t.Errorf("got %.200v", err)
 		}

@@ -2,10 +2,12 @@ package gateway
 
 import (
 	"regexp"
+	"slices"
 
-	"github.com/tidegate/tidegate/canary"
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/config"
+	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/upstream"
 )
 
 // untaggedRelease is what records call the release of an upstream that has only `endpoints`.
@@ -14,21 +16,21 @@ const untaggedRelease = "default"
 // validTag is narrower than other names, because a release's name travels in a header.
 var validTag = regexp.MustCompile(`^[A-Za-z0-9_.+-]+$`)
 
-func planService(name string, settings config.Upstream, lanes *canary.Lanes, at *check.Field) *service {
-	s := &service{name: name, settings: settings, releases: map[string]*release{}}
+func (p *planner) service(name string, settings config.Upstream, at *check.Field) *service {
+	s := &service{name: name, settings: settings, releases: map[string]*release{}, tls: settings.TLS.Load(at.Key("tls"), p.Files)}
 	split := settings.Canary
 	var tags []string
 	for tag, field := range named(settings.Releases, at.Key("releases")) {
 		if !validTag.MatchString(tag) {
 			field.KeyErrorf("%s cannot go in a header; name a release with ASCII letters, digits and . _ + -", check.Quote(tag))
 		}
-		s.releases[tag] = planRelease(tag, settings.Releases[tag], field)
+		s.releases[tag] = p.release(tag, settings.Releases[tag], field)
 		s.releases[tag].tagged = true
 		tags = append(tags, tag)
 	}
 	switch canaryAt := at.Key("canary"); {
 	case !at.Key("releases").Present():
-		s.releases[untaggedRelease] = planRelease(untaggedRelease, settings.Release, at)
+		s.releases[untaggedRelease] = p.release(untaggedRelease, settings.Release, at)
 		split.Baseline = untaggedRelease
 		if canaryAt.Present() {
 			canaryAt.KeyErrorf(`"canary" needs ` + "`releases` to choose from")
@@ -47,13 +49,34 @@ func planService(name string, settings config.Upstream, lanes *canary.Lanes, at 
 	if settings.Breaker != nil {
 		settings.Breaker.Check(at.Key("breaker"))
 	}
-	s.splitter = lanes.Splitter(name, tags, split)
+	if field := at.Key("tls"); field.Present() && at.Known() && !s.usesTLS() {
+		field.KeyErrorf(`"tls" has no effect, since no endpoint starts with https://`)
+	}
+	s.splitter = p.lanes.Splitter(name, tags, split)
 	return s
 }
 
-func planRelease(name string, settings config.Release, at *check.Field) *release {
+func (p *planner) release(name string, settings config.Release, at *check.Field) *release {
 	if at.Require("endpoints", "[http://127.0.0.1:3000]") && len(settings.Endpoints) == 0 {
 		at.Key("endpoints").Errorf("is empty; add an endpoint")
 	}
-	return &release{name: name, endpoints: settings.Endpoints}
+	endpoints := slices.Clone(settings.Endpoints)
+	for i, e := range endpoints {
+		if e.Kind == upstream.Unix {
+			endpoints[i].Address = p.Files.Resolve(e.Address)
+		}
+		if field := at.Key("endpoints").Index(i); e.Kind == "" && slices.ContainsFunc(p.Listen, func(l listen.Settings) bool { return l.Address.Receives(e.Address) }) {
+			field.Errorf("%s is where the gateway itself listens, so requests would go round for ever", field.Word())
+		}
+	}
+	return &release{name: name, endpoints: endpoints}
+}
+
+func (s *service) usesTLS() bool {
+	for _, r := range s.releases {
+		if slices.ContainsFunc(r.endpoints, func(e upstream.Endpoint) bool { return e.Protocol == upstream.HTTPS }) {
+			return true
+		}
+	}
+	return false
 }

@@ -3,11 +3,9 @@ package gateway
 import (
 	"net/http"
 	"runtime/debug"
-	"strings"
-	"time"
 
 	"github.com/tidegate/tidegate/canary"
-	"github.com/tidegate/tidegate/gateway/proxy"
+	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
@@ -19,46 +17,56 @@ type request struct {
 	gate.Request
 	gateway  *Gateway
 	snapshot *snapshot
+	listener *listener
 	writer   http.ResponseWriter
 	caller   caller
 	target   target
 
-	// path, route and choice are set as the request gets that far.
-	path   routes.Path
-	route  *route
-	choice canary.Choice
-	// replying is set once the upstream's reply is being passed on. After that an error cannot be written.
+	// These are set as the request gets that far.
+	path         routes.Path
+	route        *route
+	preflight    bool
+	upstreamPath string
+	choice       canary.Choice
+	// replying is set once a reply is being sent. After that an error cannot be written.
 	replying bool
 }
 
 // serve takes a request through its whole life. However that goes, its holds end and it is reported once.
-func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
+func (g *Gateway) serve(snap *snapshot, l *listener, w http.ResponseWriter, r *http.Request) {
 	g.inFlight.Add(1)
 	defer g.inFlight.Add(-1)
-	req := g.begin(w, r)
+	req := g.begin(snap, w, r)
+	req.listener = l
 	if refusal := req.runGuarded(); refusal != nil {
 		req.refuse(refusal)
 	}
-	rec := req.Record
-	rec.Duration = record.Millis(g.Now().Sub(rec.Start))
-	g.Reporter.Report(rec)
+	rec := req.report()
 	if rec.Reason != "" && (req.replying || rec.Reason == record.ClientLeft) {
 		// Returning would end the reply as if it were whole, or send an empty 200.
 		panic(http.ErrAbortHandler)
 	}
 }
 
-func (g *Gateway) begin(w http.ResponseWriter, r *http.Request) *request {
-	snap := g.current.Load()
+func (g *Gateway) begin(snap *snapshot, w http.ResponseWriter, r *http.Request) *request {
 	req := &request{gateway: g, snapshot: snap, writer: w, caller: identify(r, snap.trusted), target: splitTarget(r.RequestURI)}
 	req.HTTP = r
 	req.Record = &record.Record{
 		Start: g.Now(), RequestID: problem.RequestID(r.Header), Revision: snap.revision,
 		Client: req.caller.address, Protocol: r.Proto, Scheme: req.caller.scheme,
 		Method: loggable(r.Method), Host: loggable(routes.CanonicalHost(r.Host)), Path: loggable(req.target.path),
-		Trace: g.Reporter.Begin(r.Header),
+		Trace: g.Reporter.Begin(r.Header), Ending: record.Ending{Phase: record.Routing},
+	}
+	if len(snap.trusted) == 0 {
+		g.unknownProxies.observe(req.caller.peer, r.Header, g.Reporter)
 	}
 	return req
+}
+
+func (req *request) report() *record.Record {
+	req.Record.Duration = record.Millis(req.gateway.Now().Sub(req.Record.Start))
+	req.gateway.Reporter.Report(req.Record)
+	return req.Record
 }
 
 // runGuarded turns a panic into an ending. The holds have ended by the time it is recovered.
@@ -72,69 +80,55 @@ func (req *request) runGuarded() (refusal *gate.Refusal) {
 	return req.run()
 }
 
-// run returns nil if the upstream's reply passed whole.
+// run returns nil if the caller got a whole reply, from the upstream or from the route itself.
 func (req *request) run() *gate.Refusal {
-	req.Record.Phase = record.Routing
+	if refusal := req.checkCaps(); refusal != nil {
+		return refusal
+	}
+	if req.listener.redirects && req.caller.scheme != "https" {
+		return req.redirectToHTTPS()
+	}
 	if refusal := req.match(); refusal != nil {
 		return refusal
 	}
-	req.choice = req.route.service.splitter.Assign(&req.Request)
-	req.Record.Assignment = req.choice.Assignment
+	if req.preflight {
+		req.answer(edit.Answer{Status: http.StatusNoContent}, req.route.name)
+		return nil
+	}
 
 	req.Record.Phase = record.Admitting
 	var holds gate.Holds
 	var result gate.Result
 	defer func() { holds.Done(result) }()
-	if refusal := holds.Admit(req.HTTP.Context(), req.route.gates, &req.Request); refusal != nil {
+	if refusal := req.admit(&holds); refusal != nil {
 		result = refused(refusal)
 		return refusal
 	}
-	return req.forward(&holds, &result)
+	if req.route.service != nil {
+		return req.forward(&holds, &result)
+	}
+	answer := req.ownAnswer()
+	// The route's own answer is what the limits were there to count, so it is not refunded.
+	result = gate.Result{Status: answer.Status, Sent: true, EndedBy: record.Gateway}
+	req.answer(answer, req.route.name)
+	return nil
 }
 
-func (req *request) match() *gate.Refusal {
-	switch {
-	case strings.Contains(req.HTTP.RequestURI, " "):
-		return &gate.Refusal{Reason: record.BadRequest}
-	case !strings.HasPrefix(req.target.path, "/") || req.HTTP.Method == http.MethodConnect:
-		return &gate.Refusal{Reason: record.NoRoute}
+func (req *request) admit(holds *gate.Holds) *gate.Refusal {
+	ctx, r := req.HTTP.Context(), req.route
+	if refusal := holds.Admit(ctx, r.guards, &req.Request); refusal != nil {
+		return refusal
 	}
-	req.path = routes.ParsePath(req.target.path)
-	found := req.snapshot.table.Find(&routes.Request{
-		Method: req.HTTP.Method, Host: routes.CanonicalHost(req.HTTP.Host), Path: req.path, Header: req.HTTP.Header,
-	})
-	if found == nil {
-		return &gate.Refusal{Reason: record.NoRoute}
+	if r.MaxBody > 0 && req.HTTP.ContentLength > int64(r.MaxBody) {
+		return &gate.Refusal{Reason: record.BodyTooLarge, Rule: r.name}
 	}
-	req.route = req.snapshot.routes[found.Name]
-	req.Path, req.Params = req.path.String(), req.route.pattern.Bind(req.path)
-	req.Record.Route, req.Record.Pattern, req.Record.Upstream = req.route.name, req.route.pattern.String(), req.route.service.name
-	return nil
+	if r.service != nil {
+		req.choice = r.service.splitter.Assign(&req.Request)
+		req.Record.Assignment = req.choice.Assignment
+	}
+	return holds.Admit(ctx, r.gates, &req.Request)
 }
 
 func refused(refusal *gate.Refusal) gate.Result {
 	return gate.Result{EndedBy: refusal.Reason.Party(), Reason: refusal.Reason}
-}
-
-// refuse records why the request ends, and tells the caller if that is still possible.
-func (req *request) refuse(refusal *gate.Refusal) {
-	rec := req.Record
-	rec.By, rec.Reason, rec.Rule = refusal.Reason.Party(), refusal.Reason, refusal.Rule
-	if req.replying {
-		return
-	}
-	rec.Status = record.Reasons[refusal.Reason].Status
-	if refusal.Reason == record.ClientLeft {
-		return
-	}
-	if req.HTTP.ContentLength != 0 && !req.sent() {
-		// The server reads the rest of a small body before it replies. A slow caller must not hold that up.
-		_ = http.NewResponseController(req.writer).SetReadDeadline(time.Now().Add(proxy.Linger))
-	}
-	rec.BytesOut = int64(problem.Write(req.writer, *refusal, rec.RequestID))
-}
-
-func (req *request) sent() bool {
-	attempts := req.Record.Attempts
-	return len(attempts) > 0 && attempts[len(attempts)-1].Sent
 }

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/tidegate/tidegate/gateway/proxy"
-	"github.com/tidegate/tidegate/internal/config"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/units"
@@ -33,14 +32,14 @@ func TestAPanicEndsTheHoldsAndIsRecordedAsA500(t *testing.T) {
 	var clock testkit.Clock
 	var reported records
 	table := limits.NewTable(limits.DefaultMaxKeys, clock.Now)
-	g := New(Options{Forwarder: panickingProxy{}, Reporter: &reported, Local: table, Global: table, Log: slog.New(slog.DiscardHandler), Now: clock.Now})
-	plan, err := Prepare(config.Decode("t.yaml", []byte(file("", "shed: adaptive, breaker: { min_requests: 1 }", "")), nil))
+	g := New(Options{Forwarder: panickingProxy{}, Reporter: &reported, Addresses: []string{":8080"}, Local: table, Global: table, Log: slog.New(slog.DiscardHandler), Now: clock.Now})
+	plan, err := Prepare(document(file("", "shed: adaptive, breaker: { min_requests: 1 }", ""), nil))
 	if err != nil {
 		t.Fatal(err)
 	}
 	g.Commit(plan)
 	reply := httptest.NewRecorder()
-	g.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
+	g.Site(0).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
 
 	if want := (record.Ending{Status: 500, By: record.Gateway, Phase: record.Connecting, Reason: record.InternalError}); len(reported) != 1 || reported[0].Ending != want {
 		t.Fatalf("reported %+v", reported)

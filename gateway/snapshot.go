@@ -1,49 +1,76 @@
 package gateway
 
 import (
-	"cmp"
-	"time"
+	"crypto/tls"
 
 	"github.com/tidegate/tidegate/breaker"
 	"github.com/tidegate/tidegate/canary"
+	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/config"
+	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/internal/units"
 	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/limits/shed"
 	"github.com/tidegate/tidegate/routes"
-	"github.com/tidegate/tidegate/telemetry"
-	"github.com/tidegate/tidegate/telemetry/events"
 )
 
 // snapshot is one revision of the settings, ready to serve. It never changes once committed. In each type
 // here, Prepare fills the first group of fields and Commit the second.
 type snapshot struct {
-	table    *routes.Table
-	routes   map[string]*route
-	services map[string]*service
-	trusted  units.Networks
+	listeners []*listener
+	routes    map[string]*route
+	services  map[string]*service
+	rules     map[string]*limits.Rule
+	trusted   units.Networks
+	dns       upstream.DNS
+	directory *auth.Directory
+	issuers   auth.Issuers
+	// keyHeaders is every header in which some route takes an API key.
+	keyHeaders []string
 
 	revision uint64
+	// httpsPort is that of the first listener with TLS.
+	httpsPort string
+}
+
+type listener struct {
+	listen.Settings
+	table *routes.Table
+	// guarded is false if no route here has anything that another reading of a path could get past.
+	guarded bool
+	// redirects is true if cleartext requests are sent to HTTPS.
+	redirects bool
+	tls       *listen.TLS
+
+	managed   *listen.Managed
+	tlsConfig *tls.Config
 }
 
 type route struct {
-	name                 string
-	pattern              routes.Pattern
-	stripPrefix          bool
-	timeout, idleTimeout time.Duration
-	service              *service
-	local, global        limits.Rules
+	config.Route
+	name    string
+	pattern routes.Pattern
+	// methods is empty on an open route.
+	methods       []auth.Method
+	keyHeaders    []string
+	cors          *edit.CORS
+	local, global limits.Rules
+	// service is nil if the gateway answers by itself: with fixed, or else with a redirect.
+	service *service
+	fixed   *edit.Answer
 
-	// gates are passed once for each request.
-	gates gate.Chain
+	// guards identify and let in the caller, before a release is assigned; gates are the limits, after.
+	guards, gates gate.Chain
 }
 
 // service is an entry under `upstreams`.
 type service struct {
 	name     string
 	settings config.Upstream
+	tls      upstream.TLS
 	splitter *canary.Splitter
 	releases map[string]*release
 
@@ -56,82 +83,12 @@ type release struct {
 	tagged    bool
 	endpoints []upstream.Endpoint
 
-	rotation *upstream.Rotation
-	breaker  *breaker.Breaker
+	pool    *upstream.Pool
+	breaker *breaker.Breaker
 	// gates are passed for each attempt.
 	gates gate.Chain
 }
 
 func emptySnapshot() *snapshot {
-	return &snapshot{table: routes.NewTable(nil), routes: map[string]*route{}, services: map[string]*service{}}
-}
-
-// Commit puts a plan into service and returns its revision. State is carried over by name, so no edit closes
-// a breaker or forgets a learned limit. Limit counters need no carrying: their stores know only names.
-func (g *Gateway) Commit(plan *Plan) uint64 {
-	g.committing.Lock()
-	defer g.committing.Unlock()
-	previous, next := g.current.Load(), plan.snapshot
-	next.revision = previous.revision + 1
-	for name, s := range next.services {
-		g.bindService(s, cmp.Or(previous.services[name], &service{}))
-	}
-	for _, r := range next.routes {
-		if len(r.local) > 0 {
-			r.gates = append(r.gates, &limits.Gate{Rules: r.local, Store: g.Local})
-		}
-		if len(r.global) > 0 {
-			r.gates = append(r.gates, &limits.Gate{Rules: r.global, Store: g.Global})
-		}
-	}
-	g.current.Store(next)
-	return next.revision
-}
-
-func (g *Gateway) bindService(s, previous *service) {
-	// The callbacks live as long as the state does, so they hold names and not this snapshot.
-	name := s.name
-	if s.settings.Shed != nil {
-		if s.shedder = previous.shedder; s.shedder == nil {
-			s.shedder = shed.New(name, g.Now, func(state shed.Status) {
-				g.Reporter.Announce(events.ShedChanged{Upstream: name, Shed: shedStatus(state)})
-			})
-		}
-	}
-	for _, r := range s.releases {
-		g.bindRelease(s, r, cmp.Or(previous.releases[r.name], &release{rotation: &upstream.Rotation{}}))
-	}
-}
-
-func (g *Gateway) bindRelease(s *service, r, previous *release) {
-	r.rotation = previous.rotation
-	upstreamName, releaseName := s.name, r.name
-	switch settings := s.settings.Breaker; {
-	case settings == nil:
-	case previous.breaker != nil:
-		r.breaker = previous.breaker
-		r.breaker.Configure(*settings)
-	default:
-		r.breaker = breaker.New(upstreamName+"/"+releaseName, *settings, func(c breaker.Change) {
-			g.Reporter.Announce(events.BreakerChanged{
-				Upstream: upstreamName, Release: releaseName,
-				From: string(c.From), To: string(c.To), Requests: c.Requests, Failures: c.Failures,
-			})
-		})
-	}
-	if s.shedder != nil && r.breaker != nil {
-		r.gates = append(r.gates, r.breaker.Lookout())
-	}
-	if s.shedder != nil {
-		r.gates = append(r.gates, s.shedder)
-	}
-	if r.breaker != nil {
-		r.gates = append(r.gates, r.breaker)
-	}
-}
-
-// Has reports whether the plan can still produce a series of metrics.
-func (p *Plan) Has(series telemetry.Series) bool {
-	r := p.snapshot.routes[series.Route]
-	return r != nil && r.service.name == series.Upstream && r.service.releases[series.Release] != nil
+	return &snapshot{routes: map[string]*route{}, services: map[string]*service{}, rules: map[string]*limits.Rule{}, directory: auth.NewDirectory()}
 }

@@ -1,8 +1,9 @@
 package gateway
 
 import (
-	"fmt"
 	"strings"
+
+	"github.com/tidegate/tidegate/routes"
 )
 
 // target is a request's path and query as they were sent. The query keeps its "?".
@@ -27,14 +28,6 @@ const maxLogged = 1024
 
 // loggable returns a copy of a caller's text that is short and all printable ASCII.
 func loggable(text string) string {
-	var b strings.Builder
-	b.Grow(min(len(text), maxLogged))
-	for i := 0; i < len(text) && b.Len() < maxLogged; i++ {
-		if c := text[i]; c > ' ' && c <= '~' {
-			b.WriteByte(c)
-		} else {
-			fmt.Fprintf(&b, "%%%02X", c)
-		}
-	}
-	return b.String()
+	printable := routes.Printable(text[:min(len(text), maxLogged)])
+	return printable[:min(len(printable), maxLogged)]
 }

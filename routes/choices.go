@@ -10,21 +10,28 @@ import (
 // maxShapes bounds the look-ups that a request costs on one path.
 const maxShapes = 32
 
-// choices is the routes that share a host and a path, by method; "" holds those for any method.
-type choices map[Method][]*shape
+// choices is the routes that share a host and a path. The method "" stands for any.
+type choices struct {
+	byMethod map[Method][]*shape
+	// guard is one of the routes that is Guarded, and guardsAnyMethod is set if one takes any method.
+	guard           *Route
+	guardsAnyMethod bool
+}
 
 // shape is the routes that test the same header names, found by their values in one look-up.
 type shape struct {
 	names  []string
 	routes map[string]*Route
+	// preflight answers for them all to a CORS preflight, which has the names but not the values.
+	preflight *Route
 	// overlaps holds, for each other shape with as many names, this one's routes by their values for the
 	// names that both test. Routes that agree on those values tie.
 	overlaps map[*shape]map[string]*Route
 }
 
 func (c *choices) add(route *Route) {
-	if *c == nil {
-		*c = choices{}
+	if c.byMethod == nil {
+		c.byMethod = map[Method][]*shape{}
 	}
 	methods := slices.Clone(route.Match.Methods)
 	switch {
@@ -34,7 +41,10 @@ func (c *choices) add(route *Route) {
 		methods = append(methods, http.MethodHead)
 	}
 	for _, method := range methods {
-		(*c)[method] = addToShapes((*c)[method], route)
+		c.byMethod[method] = addToShapes(c.byMethod[method], route)
+		if route.Guarded {
+			c.guard, c.guardsAnyMethod = cmp.Or(c.guard, route), c.guardsAnyMethod || method == ""
+		}
 	}
 }
 
@@ -49,7 +59,7 @@ func addToShapes(shapes []*shape, route *Route) []*shape {
 			return shapes
 		}
 		index = len(shapes)
-		shapes = append(shapes, &shape{names: names, routes: map[string]*Route{}, overlaps: map[*shape]map[string]*Route{}})
+		shapes = append(shapes, &shape{names: names, routes: map[string]*Route{}})
 	}
 	own := shapes[index]
 	for _, other := range shapes {
@@ -59,17 +69,25 @@ func addToShapes(shapes []*shape, route *Route) []*shape {
 		common := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(other.names, name) })
 		key := string(appendValues(nil, common, wanted))
 		if rival := other.overlapWith(own, common)[key]; rival != nil && rival != route {
-			route.At.Errorf("ties with route %q on line %d: one request can match both, and neither is more specific",
-				rival.Name, rival.At.Line())
+			route.tiesWith(rival)
 		}
 		own.overlapWith(other, common)[key] = route
 	}
 	own.routes[string(appendValues(nil, names, wanted))] = route
+	if own.preflight == nil || route.CORS && !own.preflight.CORS {
+		own.preflight = route
+	}
 	slices.SortStableFunc(shapes, func(a, b *shape) int { return cmp.Compare(len(b.names), len(a.names)) })
 	return shapes
 }
 
 func (s *shape) overlapWith(other *shape, common []string) map[string]*Route {
+	if other == s {
+		return s.routes
+	}
+	if s.overlaps == nil {
+		s.overlaps = map[*shape]map[string]*Route{}
+	}
 	if s.overlaps[other] == nil {
 		s.overlaps[other] = map[string]*Route{}
 		for _, route := range s.routes {
@@ -87,19 +105,34 @@ func (r *Route) wantedHeaders() http.Header {
 	return wanted
 }
 
-func (c choices) find(req *Request) *Route {
-	if len(c) == 0 {
-		return nil
+// find returns a zero result if the search should go on to less specific paths.
+func (c *choices) find(req *Request) Result {
+	if len(c.byMethod) == 0 {
+		return Result{}
 	}
 	var stack [128]byte
 	for _, method := range [...]Method{Method(req.Method), ""} {
-		for _, s := range c[method] {
+		for _, s := range c.byMethod[method] {
 			if route := s.routes[string(appendValues(stack[:0], s.names, req.Header))]; route != nil {
-				return route
+				return Result{Route: route}
+			}
+			if req.Preflight && !slices.ContainsFunc(s.names, func(name string) bool { return !req.announces(name) }) {
+				return Result{Route: s.preflight}
 			}
 		}
 	}
-	return nil
+	if c.guard == nil {
+		return Result{}
+	}
+	missed := Result{Route: c.guard, Missed: true}
+	if !c.guardsAnyMethod && len(c.byMethod[Method(req.Method)]) == 0 {
+		for _, method := range slices.Sorted(maps.Keys(c.byMethod)) {
+			if method != "" {
+				missed.Methods = append(missed.Methods, string(method))
+			}
+		}
+	}
+	return missed
 }
 
 // appendValues joins the first value of each named header with a byte that no header value can hold.

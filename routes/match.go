@@ -20,20 +20,26 @@ type Match struct {
 	Hosts   []Host            `yaml:"host"`
 	Prefix  Pattern           `yaml:"prefix"`
 	Path    Pattern           `yaml:"path"`
+	Regex   Regex             `yaml:"regex"`
 	Methods []Method          `yaml:"methods"`
 	Headers map[string]string `yaml:"headers"`
 }
 
-// Pattern returns the match's path or prefix.
+// Pattern returns the match's path, regex or prefix.
 func (m Match) Pattern() Pattern {
 	switch {
 	case m.Path.text != "":
 		return m.Path
+	case m.Regex.text != "":
+		return m.Regex.Pattern
 	case m.Prefix.text != "":
 		return m.Prefix
 	}
-	return Pattern{text: "/"}
+	return Root
 }
+
+// IsPrefix reports whether the match takes all paths under a prefix.
+func (m Match) IsPrefix() bool { return m.Path.text == "" && m.Regex.text == "" }
 
 // check reports what is wrong with the match, and returns whether it can go in a table.
 func (m Match) check(at *check.Field) bool {
@@ -42,8 +48,9 @@ func (m Match) check(at *check.Field) bool {
 		field.Errorf(format, args...)
 		usable = false
 	}
-	if at.Key("prefix").Present() && at.Key("path").Present() {
-		reject(at.Key("path"), "%s cannot be used with `prefix`; keep one of them", at.Key("path").Word())
+	forms := slices.DeleteFunc([]string{"prefix", "path", "regex"}, func(key string) bool { return !at.Key(key).Present() })
+	if len(forms) > 1 {
+		reject(at.Key(forms[1]), "%s cannot be used with `%s`; keep one of them", at.Key(forms[1]).Word(), forms[0])
 	}
 	if len(m.Prefix.Params()) > 0 {
 		reject(at.Key("prefix"), "%s has {params}, which only `path` can have", at.Key("prefix").Word())
@@ -53,7 +60,7 @@ func (m Match) check(at *check.Field) bool {
 			reject(at.Key(key), "is empty, so nothing would match; remove the key to match all")
 		}
 	}
-	if usable && len(m.Hosts)+len(m.Methods)+len(m.Headers) == 0 && m.Path.text+m.Prefix.text == "" {
+	if usable && len(m.Hosts)+len(m.Methods)+len(m.Headers)+len(forms) == 0 {
 		reject(at, "has no condition; write `prefix: /` to match every request")
 	}
 	seen := map[string]bool{}
@@ -85,6 +92,9 @@ var (
 func (h *Host) UnmarshalText(text []byte) error {
 	if strings.Contains(string(text), "/") {
 		return errors.New("is not a host; leave out the scheme and the path")
+	}
+	if strings.ContainsAny(string(text), ", ") {
+		return errors.New("is not one host; write several as a list")
 	}
 	if addr, err := netip.ParseAddr(string(text)); err == nil {
 		*h = Host(addr.String())

@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
 )
@@ -42,18 +43,30 @@ func ParsePath(raw string) Path {
 // Raw returns the path as it was sent.
 func (p Path) Raw() string { return p.raw }
 
-// String returns the normalised path.
+// keepBoundaries re-encodes the two characters without which a decoded path would be ambiguous.
+var keepBoundaries = strings.NewReplacer("%", "%25", "/", "%2F")
+
+// String returns the normalised path. It is decoded, except for %25 and a segment's own %2F.
 func (p Path) String() string {
 	var b strings.Builder
 	b.Grow(len(p.raw))
 	for _, s := range p.segments {
 		b.WriteByte('/')
-		b.WriteString(s.text)
+		b.WriteString(keepBoundaries.Replace(s.text))
 	}
 	if p.trailingSlash {
 		b.WriteByte('/')
 	}
 	return b.String()
+}
+
+// Escape returns a part of a normalised path as it goes in a URL.
+func Escape(normalised string) string {
+	segments := strings.Split(normalised, "/")
+	for i, text := range segments {
+		segments[i] = url.PathEscape(decode(text))
+	}
+	return strings.Join(segments, "/")
 }
 
 // decode undoes percent-encoding. A segment with a stray % is taken as it stands.
@@ -62,4 +75,18 @@ func decode(segment string) string {
 		return decoded
 	}
 	return segment
+}
+
+// Printable percent-encodes every byte that is not printable ASCII, and leaves the rest as it is.
+func Printable(text string) string {
+	var b strings.Builder
+	b.Grow(len(text))
+	for i := range len(text) {
+		if c := text[i]; c > ' ' && c <= '~' {
+			b.WriteByte(c)
+		} else {
+			fmt.Fprintf(&b, "%%%02X", c)
+		}
+	}
+	return b.String()
 }

@@ -2,17 +2,23 @@ package routes
 
 import (
 	"errors"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-// Pattern is a path or a prefix as a route gives it.
+// Pattern is a path, a prefix or a regex as a route gives it.
 type Pattern struct {
 	text          string
 	parts         []part
 	trailingSlash bool
+	// regex, if set, decides the match. parts is then only how every match starts.
+	regex *regexp.Regexp
 }
+
+// Root is the prefix of every path.
+var Root = Pattern{text: "/", trailingSlash: true}
 
 // part is a literal segment, decoded, or the name of a {param}.
 type part struct {
@@ -61,8 +67,11 @@ const maxParts = 64
 
 func (p Pattern) String() string { return p.text }
 
-// Params returns the names of the pattern's {params}.
+// Params returns the names of the pattern's {params}, or of its named groups.
 func (p Pattern) Params() []string {
+	if p.regex != nil {
+		return slices.DeleteFunc(slices.Clone(p.regex.SubexpNames()), func(name string) bool { return name == "" })
+	}
 	var names []string
 	for _, part := range p.parts {
 		if part.param {
@@ -72,27 +81,60 @@ func (p Pattern) Params() []string {
 	return names
 }
 
-// Bind returns the values that a matching path gives the pattern's {params}.
+// Bind returns the values that a matching path gives the pattern's params, in the form of Path.String.
 func (p Pattern) Bind(path Path) map[string]string {
 	var values map[string]string
+	bind := func(name, value string) {
+		if values == nil {
+			values = map[string]string{}
+		}
+		values[name] = value
+	}
+	if p.regex != nil {
+		for i, value := range p.regex.FindStringSubmatch(path.String()) {
+			if name := p.regex.SubexpNames()[i]; name != "" && value != "" {
+				bind(name, value)
+			}
+		}
+	}
 	for i, part := range p.parts {
 		if part.param {
-			if values == nil {
-				values = map[string]string{}
-			}
-			values[part.text] = path.segments[i].text
+			bind(part.text, keepBoundaries.Replace(path.segments[i].text))
 		}
 	}
 	return values
 }
 
-// Strip returns the bytes of a matching path that follow the pattern, as they were sent, or "/" if none do.
-func (p Pattern) Strip(path Path) string {
+// Rest returns the bytes of a matching path that follow a prefix, as they were sent. They are empty or start
+// with "/".
+func (p Pattern) Rest(path Path) string {
 	if len(p.parts) == 0 {
 		return path.raw
 	}
-	if rest := path.raw[path.segments[len(p.parts)-1].end:]; rest != "" {
-		return rest
+	return path.raw[path.segments[len(p.parts)-1].end:]
+}
+
+// Prefix returns the pattern's literal segments as they go in a URL, with no final slash.
+func (p Pattern) Prefix() string {
+	var b strings.Builder
+	for _, part := range p.parts {
+		b.WriteString("/" + url.PathEscape(part.text))
 	}
-	return "/"
+	return b.String()
+}
+
+func (p Pattern) dependsOnCase() bool {
+	return p.regex != nil || slices.ContainsFunc(p.parts, func(s part) bool { return !s.param && fold(s.text) != s.text })
+}
+
+// folded returns the pattern that matches folded paths.
+func (p Pattern) folded() Pattern {
+	p.parts = slices.Clone(p.parts)
+	for i := range p.parts {
+		p.parts[i].text = fold(p.parts[i].text)
+	}
+	if p.regex != nil {
+		p.regex = regexp.MustCompile("(?i)" + p.regex.String())
+	}
+	return p
 }

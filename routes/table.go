@@ -1,18 +1,48 @@
 package routes
 
 import (
+	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/tidegate/tidegate/internal/check"
+)
+
+const (
+	// maxRegexes bounds the expressions that a request is tried against at one segment.
+	maxRegexes = 64
+	// maxEntries bounds a table's memory. A route makes an entry for each of its hosts and methods together.
+	maxEntries = 250_000
 )
 
 // Route is what a table is built from.
 type Route struct {
 	Name  string
 	Match Match
+	// Guarded keeps a request that misses the route only by its method or a header from going on to a less
+	// specific path.
+	Guarded bool
+	// CORS marks a route that answers preflights.
+	CORS bool
 	// At is the route's `match` key.
 	At *check.Field
+
+	// twins is set only in a folded table, where it holds the route and those that differ from it by case.
+	twins *[]*Route
+}
+
+func (r *Route) tiesWith(rival *Route) {
+	if r.twins == nil {
+		r.At.Errorf("ties with route %q on line %d: one request can match both, and neither is more specific", rival.Name, rival.At.Line())
+	} else if r.twins != rival.twins {
+		*rival.twins = append(*rival.twins, *r.twins...)
+		for _, twin := range *r.twins {
+			twin.twins = rival.twins
+		}
+	}
 }
 
 // Request is what routes match on.
@@ -22,6 +52,22 @@ type Request struct {
 	Host   string
 	Path   Path
 	Header http.Header
+	// Preflight marks a CORS preflight. Method is then the one that it asks for.
+	Preflight bool
+}
+
+func (r *Request) announces(header string) bool {
+	return httpguts.HeaderValuesContainsToken(r.Header["Access-Control-Request-Headers"], header)
+}
+
+// Result is the outcome of a search.
+type Result struct {
+	// Route is nil if nothing matches.
+	Route *Route
+	// Missed means that Route is guarded and does not take the request, and that no other route may.
+	Missed bool
+	// Methods is those that the path takes, if the request missed by its method.
+	Methods []string
 }
 
 // Table finds the route for a request. It is safe for concurrent use.
@@ -30,6 +76,11 @@ type Table struct {
 	hosts map[string]*node
 	// longestSuffix bounds how much of a host is tried against wildcards.
 	longestSuffix int
+	// folded is the same routes as a server that ignores letter case sees them. It is the table itself if
+	// no pattern has a capital.
+	folded *Table
+	// slashMatters is false if no pattern depends on a final slash.
+	slashMatters bool
 }
 
 // node is a path segment in one host's tree.
@@ -38,25 +89,50 @@ type node struct {
 	param    *node
 	// The routes whose pattern ends here.
 	prefix, exact, exactWithSlash choices
+	// regexes are in order of precedence.
+	regexes []*regexChoices
+}
+
+type regexChoices struct {
+	pattern Pattern
+	choices
 }
 
 // NewTable builds a table, reporting invalid matches and routes that tie.
 func NewTable(routes []Route) *Table {
 	t := &Table{hosts: map[string]*node{}}
-	for i := range routes {
-		if route := &routes[i]; route.Match.check(route.At) {
-			t.add(route)
+	t.folded = t
+	if slices.ContainsFunc(routes, func(r Route) bool { return r.Match.Pattern().dependsOnCase() }) {
+		t.folded = &Table{hosts: map[string]*node{}}
+	}
+	entries := 0
+	for _, route := range routes {
+		if entries += max(1, len(route.Match.Hosts)) * max(1, len(route.Match.Methods)); entries > maxEntries {
+			route.At.Errorf("takes the routes past 250,000 combinations of host and method; a wildcard host needs only one")
+			return t
 		}
+	}
+	for _, route := range routes {
+		if !route.Match.check(route.At) {
+			continue
+		}
+		pattern := route.Match.Pattern()
+		t.add(&route, pattern)
+		if t.folded != t {
+			twin := route
+			twin.twins = &[]*Route{&twin}
+			t.folded.add(&twin, pattern.folded())
+		}
+		t.slashMatters = t.slashMatters || route.Match.Path.text != "" || pattern.regex != nil
 	}
 	return t
 }
 
-func (t *Table) add(route *Route) {
+func (t *Table) add(route *Route, pattern Pattern) {
 	hosts := route.Match.Hosts
 	if len(hosts) == 0 {
 		hosts = []Host{""}
 	}
-	pattern := route.Match.Pattern()
 	for _, host := range hosts {
 		key, wildcard := strings.CutPrefix(string(host), "*")
 		if wildcard {
@@ -67,6 +143,8 @@ func (t *Table) add(route *Route) {
 		}
 		end := t.hosts[key].grow(pattern.parts)
 		switch {
+		case pattern.regex != nil:
+			end.addRegex(route, pattern)
 		case route.Match.Path.text == "":
 			end.prefix.add(route)
 		case pattern.trailingSlash:
@@ -75,6 +153,22 @@ func (t *Table) add(route *Route) {
 			end.exact.add(route)
 		}
 	}
+}
+
+// addRegex puts longer expressions first. Whether two can match the same path is not worked out, so only
+// equal ones tie.
+func (n *node) addRegex(route *Route, pattern Pattern) {
+	i, found := slices.BinarySearchFunc(n.regexes, pattern.text, func(r *regexChoices, text string) int {
+		return cmp.Or(cmp.Compare(len(text), len(r.pattern.text)), cmp.Compare(r.pattern.text, text))
+	})
+	if !found {
+		if len(n.regexes) == maxRegexes {
+			route.At.Errorf("at most %d regexes can start with the same segments; start this one with more of its path", maxRegexes)
+			return
+		}
+		n.regexes = slices.Insert(n.regexes, i, &regexChoices{pattern: pattern})
+	}
+	n.regexes[i].add(route)
 }
 
 func (n *node) grow(parts []part) *node {
@@ -95,56 +189,4 @@ func (n *node) grow(parts []part) *node {
 		n = n.literals[part.text]
 	}
 	return n
-}
-
-// Find returns the route that takes the request, or nil.
-func (t *Table) Find(req *Request) *Route {
-	if !strings.HasPrefix(req.Host, ".") {
-		if route := t.hosts[req.Host].find(req); route != nil {
-			return route
-		}
-	}
-	for i := max(1, len(req.Host)-t.longestSuffix); i < len(req.Host); i++ {
-		if req.Host[i] == '.' {
-			if route := t.hosts[req.Host[i:]].find(req); route != nil {
-				return route
-			}
-		}
-	}
-	return t.hosts[""].find(req)
-}
-
-func (n *node) find(req *Request) *Route {
-	if route := n.findExact(req.Path.segments, req); route != nil {
-		return route
-	}
-	return n.findPrefix(req.Path.segments, req)
-}
-
-// findExact prefers a literal to a {param} at the first segment where they differ.
-func (n *node) findExact(rest []segment, req *Request) *Route {
-	switch {
-	case n == nil:
-		return nil
-	case len(rest) == 0 && req.Path.trailingSlash:
-		return n.exactWithSlash.find(req)
-	case len(rest) == 0:
-		return n.exact.find(req)
-	}
-	if route := n.literals[rest[0].text].findExact(rest[1:], req); route != nil {
-		return route
-	}
-	return n.param.findExact(rest[1:], req)
-}
-
-func (n *node) findPrefix(rest []segment, req *Request) *Route {
-	if n == nil {
-		return nil
-	}
-	if len(rest) > 0 {
-		if route := n.literals[rest[0].text].findPrefix(rest[1:], req); route != nil {
-			return route
-		}
-	}
-	return n.prefix.find(req)
 }

@@ -147,7 +147,7 @@ func scan(candidates []candidate, req *Request) (best string, tie bool) {
 
 // found returns the name of the route that takes a request, or "".
 func found(table *Table, req *Request) string {
-	if route := table.Find(req); route != nil {
+	if route := table.Find(req).Route; route != nil {
 		return route.Name
 	}
 	return ""
@@ -188,10 +188,10 @@ func TestStrippingAPrefixKeepsTheOtherBytes(t *testing.T) {
 		t.Fatal(err)
 	}
 	for raw, want := range map[string]string{
-		"/api/v1": "/", "/api/v1/": "/", "/api/v1/%2F/x%20y": "/%2F/x%20y", "/api/v1//a//": "//a//",
+		"/api/v1": "", "/api/v1/": "/", "/api/v1/%2F/x%20y": "/%2F/x%20y", "/api/v1//a//": "//a//",
 		"/%61pi//v1/a": "/a", "/api/v1/../v1/a": "/a", "/x/../api/v1/a/../b": "/a/../b",
 	} {
-		if got := prefix.Strip(ParsePath(raw)); got != want {
+		if got := prefix.Rest(ParsePath(raw)); got != want {
 			t.Errorf("%s: got %s, want %s", raw, got, want)
 		}
 	}

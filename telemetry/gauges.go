@@ -15,6 +15,8 @@ var (
 	revisionDesc   = describe("tidegate_config_revision", "The revision that is serving.")
 	rejectedDesc   = describe("tidegate_config_rejected", "1 while the file holds an edit that was refused.")
 	inFlightDesc   = describe("tidegate_requests_in_flight", "Requests that have not ended, streams and tunnels included.")
+	openDesc       = describe("tidegate_connections_open", "Callers' connections.")
+	maxOpenDesc    = describe("tidegate_connections_max", "The most connections that the node takes.")
 	redisDesc      = describe("tidegate_redis_up", "0 while the node counts global limits alone.")
 	natsDesc       = describe("tidegate_nats_up", "0 while NATS is unreachable.")
 	keysDesc       = describe("tidegate_limit_keys", "Limit counters in this process.")
@@ -40,6 +42,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge(revisionDesc, float64(node.Config.Revision))
 	gauge(rejectedDesc, oneIf(node.Config.Error != ""))
 	gauge(inFlightDesc, float64(node.InFlight))
+	gauge(openDesc, float64(node.Connections.Open))
+	gauge(maxOpenDesc, float64(node.Connections.Max))
 	gauge(natsDesc, oneIf(node.NATS.Up))
 	if node.Redis.External {
 		gauge(redisDesc, oneIf(node.Redis.Up))

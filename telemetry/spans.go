@@ -36,7 +36,7 @@ func buildSpans(tracer trace.Tracer, rec *record.Record) {
 			attribute.String("tidegate.route", rec.Route), attribute.String("tidegate.upstream", rec.Upstream),
 			attribute.String("tidegate.release", rec.Release), attribute.String("tidegate.release_by", string(rec.Basis)),
 			attribute.String("tidegate.ended_by", string(rec.By)), attribute.String("tidegate.reason", string(rec.Reason)),
-			attribute.String("tidegate.rule", rec.Rule),
+			attribute.String("tidegate.rule", rec.Rule), attribute.String("tidegate.consumer", rec.Consumer),
 		)...))
 	if verb != rec.Method {
 		server.SetAttributes(semconv.HTTPRequestMethodOriginal(rec.Method))

@@ -17,17 +17,16 @@ func checkCommand() *cobra.Command {
 		Long:  "Check takes the same path as a reload, without the commit. It opens no port and contacts nothing.",
 	}
 	path := configFlag(cmd)
-	noEnv := cmd.Flags().Bool("no-env", false, "do not read the environment; values that use ${NAME} go unchecked")
+	noEnv := cmd.Flags().Bool("no-env", false, "check without secrets: values that use ${NAME}, certificates and keys go unchecked")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		env := config.Env(os.LookupEnv)
 		if *noEnv {
 			env = nil
 		}
-		content, err := config.Read(*path)
+		doc, err := config.Load(*path, config.Read, env)
 		if err != nil {
 			return err
 		}
-		doc := config.Decode(*path, content, env)
 		if _, err := gateway.Prepare(doc); err != nil {
 			return err
 		}

@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -17,10 +16,10 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/tidegate/tidegate/gateway"
-	"github.com/tidegate/tidegate/gateway/admin"
 	"github.com/tidegate/tidegate/gateway/proxy"
 	"github.com/tidegate/tidegate/internal/config"
 	"github.com/tidegate/tidegate/internal/datadir"
+	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/limits/global"
@@ -29,9 +28,8 @@ import (
 )
 
 const (
-	drainDeadline = 30 * time.Second
-	flushDeadline = 5 * time.Second
-	sweepEvery    = 5 * time.Second
+	flushDeadline    = 5 * time.Second
+	adminConnections = 128
 )
 
 // node is one gateway process: the parts, wired together, and the order in which they start and stop.
@@ -39,18 +37,18 @@ type node struct {
 	id        string
 	startedAt time.Time
 	path      string
-	// started is the settings that the node began with, and content the file that held them.
+	// started is the settings that the node began with.
 	started *config.Settings
-	content []byte
 
-	log      *telemetry.NodeLog
-	data     *datadir.Dir
-	reporter *telemetry.Reporter
-	redis    *global.Store // nil without Redis
-	gateway  *gateway.Gateway
-	public   *gateway.Server
-	admin    *gateway.Server
-	hangups  chan os.Signal
+	log         *telemetry.NodeLog
+	data        *datadir.Dir
+	reporter    *telemetry.Reporter
+	redis       *global.Store // nil without Redis
+	gateway     *gateway.Gateway
+	public      []*listen.Server
+	admin       *listen.Server
+	connections *listen.Budget
+	hangups     chan os.Signal
 	// closers are run last first.
 	closers []func()
 
@@ -62,18 +60,17 @@ type node struct {
 func startNode(path string, level slog.Level) (*node, error) {
 	n := &node{id: nodeID(), startedAt: time.Now(), path: path, hangups: make(chan os.Signal, 1)}
 	signal.Notify(n.hangups, syscall.SIGHUP)
-	var err error
-	if n.content, err = config.Read(path); err != nil {
+	doc, err := config.Load(path, config.Read, os.LookupEnv)
+	if err != nil {
 		return nil, err
 	}
-	doc := config.Decode(path, n.content, os.LookupEnv)
 	plan, err := gateway.Prepare(doc)
 	if err != nil {
 		return nil, err
 	}
 	n.started = &doc.Settings
 	for _, step := range []func() error{
-		func() error { return n.openLog(level) }, n.openData, n.openReporter, n.openGateway, n.listen,
+		func() error { return n.openLog(level) }, n.openData, n.openReporter, n.openPorts, n.openGateway,
 		func() error { return n.commit(doc, plan) },
 	} {
 		if err := step(); err != nil {
@@ -120,13 +117,19 @@ func (n *node) openReporter() (err error) {
 func (n *node) openGateway() (err error) {
 	table := limits.NewTable(limits.DefaultMaxKeys, time.Now)
 	options := gateway.Options{
-		Forwarder: proxy.NewStandard(), Reporter: n.reporter, Local: table, Global: table, Log: n.log.Logger, Now: time.Now,
+		Forwarder: proxy.NewStandard(), Reporter: n.reporter, Local: table, Global: table,
+		Ready: n.Ready, ACMEDir: n.data.ACME(), Log: n.log.Logger, Now: time.Now,
+	}
+	for _, server := range n.public {
+		options.Addresses = append(options.Addresses, server.Address())
 	}
 	n.closers = append(n.closers, options.Forwarder.Close)
 	if n.started.Redis.URL != "" {
 		n.redis, err = global.Open(n.started.Redis, global.Options{
 			Fleet: string(n.started.Fleet), Alone: table, Now: time.Now,
-			OnChange: func(cause error) { n.reporter.Announce(events.NewRedisChanged(cause)) },
+			OnChange: func(cause error) {
+				n.reporter.Announce(events.RedisChanged{Up: cause == nil, Cause: events.OutcomeOf(cause).Cause})
+			},
 		})
 		if err != nil {
 			return err
@@ -134,57 +137,25 @@ func (n *node) openGateway() (err error) {
 		options.Global, n.closers = n.redis, append(n.closers, n.redis.Close)
 	}
 	n.gateway = gateway.New(options)
+	n.closers = append(n.closers, n.gateway.Close)
 	return nil
 }
 
-func (n *node) listen() (err error) {
-	if n.admin, err = gateway.Listen("admin.listen", string(n.started.Admin.Listen), admin.Handler(n, version())); err != nil {
+func (n *node) openPorts() (err error) {
+	// The admin listener has its own budget, so that it answers when callers have used up theirs.
+	if n.admin, err = listen.Open("admin.listen", n.started.Admin.Listen, listen.NewBudget(listen.Limits{Max: adminConnections})); err != nil {
 		return err
 	}
 	n.closers = append(n.closers, n.admin.Close)
-	if n.public, err = gateway.Listen("listen", string(n.started.Listen), n.gateway.Handler()); err != nil {
-		return err
-	}
-	n.closers = append(n.closers, n.public.Close)
-	return nil
-}
-
-// serve runs until ctx is done or a listener fails, then drains and stops.
-func (n *node) serve(ctx context.Context) (err error) {
-	defer n.close()
-	failed := make(chan error, 2)
-	n.ready.Store(true)
-	go func() { failed <- n.public.Serve() }()
-	go func() { failed <- n.admin.Serve() }()
-	n.reporter.Announce(events.NodeStarted{Version: version(), Listen: n.public.Address(), Admin: n.admin.Address()})
-
-	ctx, stop := context.WithCancel(ctx)
-	var chores sync.WaitGroup
-	chores.Go(func() { config.NewWatcher(n.path, n.content).Run(ctx, n.hangups, n.reload) })
-	chores.Go(func() { n.sweep(ctx) })
-	select {
-	case <-ctx.Done():
-	case err = <-failed:
-	}
-	n.ready.Store(false)
-	stop()
-	chores.Wait()
-	n.reporter.Announce(events.NodeStopping{})
-	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainDeadline)
-	defer cancel()
-	n.public.Drain(deadline)
-	return err
-}
-
-func (n *node) sweep(ctx context.Context) {
-	for tick := time.Tick(sweepEvery); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-			n.gateway.Local.Sweep()
+	n.connections = listen.NewBudget(n.started.Connections)
+	for _, address := range n.started.Addresses() {
+		server, err := listen.Open("listen", address, n.connections)
+		if err != nil {
+			return err
 		}
+		n.public, n.closers = append(n.public, server), append(n.closers, server.Close)
 	}
+	return nil
 }
 
 func (n *node) close() {
@@ -214,8 +185,11 @@ func (n *node) Metrics() http.Handler { return n.reporter.Metrics() }
 func (n *node) Status() status.Node {
 	dropped := n.reporter.Dropped()
 	dropped["node_log"] = n.log.Dropped()
+	var connections status.Connections
+	connections.Open, connections.Max = n.connections.Use()
 	return status.Node{
-		ID: n.id, Version: version(), Fleet: string(n.started.Fleet), StartedAt: n.startedAt, Ready: n.Ready(),
+		Connections: connections,
+		ID:          n.id, Version: version(), Fleet: string(n.started.Fleet), StartedAt: n.startedAt, Ready: n.Ready(),
 		Config: n.applied.Load().Config, NATS: n.reporter.NATS(), Traffic: n.gateway.Status(), Dropped: dropped,
 		Redis: status.Service{External: n.redis != nil, Up: n.redis == nil || n.redis.Healthy()},
 	}

@@ -3,7 +3,6 @@ package admin
 
 import (
 	"context"
-	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
 	"strings"
@@ -12,7 +11,9 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
 	"github.com/gin-gonic/gin"
 
+	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/status"
@@ -29,8 +30,16 @@ type Node interface {
 	Metrics() http.Handler
 }
 
-// Handler returns the admin listener's handler.
-func Handler(node Node, version string) http.Handler {
+type site struct{ http.Handler }
+
+func (site) Front() listen.Front { return listen.Front{} }
+
+func (site) RefuseConnection(w http.ResponseWriter, _ string, reason record.Reason) {
+	problem.Write(w, &http.Request{}, gate.Refusal{Reason: reason, Rule: "admin.listen"}, problem.RequestID(nil))
+}
+
+// Site returns what the admin listener serves.
+func Site(node Node, version string) listen.Site {
 	engine := gin.New()
 	engine.RedirectTrailingSlash = false
 	engine.ForwardedByClientIP = false
@@ -40,13 +49,7 @@ func Handler(node Node, version string) http.Handler {
 
 	reads := []string{http.MethodGet, http.MethodHead}
 	engine.Match(reads, "/healthz", func(c *gin.Context) { c.String(http.StatusOK, "ok\n") })
-	engine.Match(reads, "/readyz", func(c *gin.Context) {
-		if node.Ready() {
-			c.String(http.StatusOK, "ready\n")
-			return
-		}
-		c.String(http.StatusServiceUnavailable, "not ready\n")
-	})
+	engine.Match(reads, "/readyz", func(c *gin.Context) { problem.WriteReadiness(c.Writer, node.Ready()) })
 	engine.Match(reads, "/metrics", gin.WrapH(node.Metrics()))
 
 	type statusReply struct{ Body status.Node }
@@ -55,7 +58,7 @@ func Handler(node Node, version string) http.Handler {
 	}, func(context.Context, *struct{}) (*statusReply, error) {
 		return &statusReply{Body: node.Status()}, nil
 	})
-	return engine
+	return site{engine}
 }
 
 func apiConfig(version string) huma.Config {
@@ -73,17 +76,15 @@ func guard(node Node) gin.HandlerFunc {
 		if !strings.HasPrefix(c.Request.URL.Path, apiRoot) {
 			return
 		}
-		scheme, token, _ := strings.Cut(c.GetHeader("Authorization"), " ")
 		// Comparing digests hides the token's length as well as its bytes.
-		given, wanted := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(node.AdminToken()))
-		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
-			c.Header("WWW-Authenticate", `Bearer realm="tidegate"`)
+		given, wanted := auth.HashKey(auth.Bearer(c.GetHeader("Authorization"))), auth.HashKey(node.AdminToken())
+		if subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
 			refuse(c, gate.Refusal{Reason: record.Unauthenticated, Rule: "admin.token"})
 		}
 	}
 }
 
 func refuse(c *gin.Context, refusal gate.Refusal) {
-	problem.Write(c.Writer, refusal, problem.RequestID(c.Request.Header))
+	problem.Write(c.Writer, c.Request, refusal, problem.RequestID(c.Request.Header))
 	c.Abort()
 }

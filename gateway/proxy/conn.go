@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"crypto/tls"
 	"net"
 	"sync"
 	"time"
@@ -57,10 +56,10 @@ func (c *patientConn) CloseWrite() error { return closeWrite(c.Conn) }
 
 func (c *patientConn) endReading() { c.once.Do(func() { close(c.readDone) }) }
 
-// withoutTLS returns the connection that a TLS connection runs on, and any other as it is.
-func withoutTLS(conn net.Conn) net.Conn {
-	if secure, ok := conn.(*tls.Conn); ok {
-		return secure.NetConn()
+// socketOf returns the connection under TLS and any other layer that offers it.
+func socketOf(conn net.Conn) net.Conn {
+	if layer, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		return socketOf(layer.NetConn())
 	}
 	return conn
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/upstream"
 )
 
 // flushAfter bounds how long bytes of a reply with a declared length wait for more. ReverseProxy flushes
@@ -31,6 +32,7 @@ type exchange struct {
 	// dialing is set once the transport has accepted the request, sent once it has a connection for it, and
 	// reused if that connection came from the pool.
 	dialing, sent, reused bool
+	guessedHTTP2          bool
 	status                int
 	latency               time.Duration
 	// failure is why there was no reply, and cut is set if the reply's body broke off.
@@ -97,7 +99,13 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 // url returns a URL that the transport writes as the call's exact bytes.
 func (x *exchange) url() *url.URL {
 	path := x.call.Path
-	u := &url.URL{Scheme: x.call.Endpoint.Scheme, Host: x.call.Endpoint.Address}
+	u := &url.URL{Scheme: "http", Host: x.call.Target.Dial}
+	if x.call.Target.Protocol == upstream.HTTPS {
+		u.Scheme = "https"
+	}
+	if x.call.Target.Kind == upstream.Unix {
+		u.Host = x.call.Target.Authority()
+	}
 	u.RawQuery, u.ForceQuery = strings.CutPrefix(x.call.Query, "?")
 	if !strings.HasPrefix(path, "//") {
 		u.Opaque = path
@@ -114,7 +122,7 @@ func (x *exchange) url() *url.URL {
 
 func (x *exchange) connected(info httptrace.GotConnInfo) {
 	x.sent, x.reused = true, info.Reused
-	if conn, ok := withoutTLS(info.Conn).(*patientConn); ok && x.upload != nil {
+	if conn, ok := socketOf(info.Conn).(*patientConn); ok && x.upload != nil {
 		x.upload.follow(conn)
 	}
 }
@@ -131,6 +139,7 @@ func (x *exchange) receive(res *http.Response) error {
 	x.status, x.latency = res.StatusCode, x.watchdog.restart(x.call.IdleTimeout)
 	dropInventedCacheControl(res.Header)
 	x.call.Hooks.EditReply(gate.Result{Status: x.status, Latency: x.latency, Sent: true}, res.Header)
+	x.reply.statusInHeaders = res.ContentLength == 0 && res.Header["Grpc-Status"] != nil
 	if x.upload.unfinished() {
 		x.reply.overlapUpload()
 	}

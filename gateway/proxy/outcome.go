@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -28,10 +29,15 @@ func (x *exchange) outcome() Outcome {
 func (x *exchange) blame() (record.Reason, string) {
 	stalled, callersFault := x.watchdog.verdict()
 	replied := x.reply.replied.Load()
-	tunnelCut := stalled && x.reply.hijacked
+	stopping := errors.Is(context.Cause(x.in.Context()), gate.ErrStopping)
+	tunnelCut := (stalled || stopping) && x.reply.hijacked
 	switch {
 	case x.failure == nil && !x.cut && !tunnelCut:
 		return "", ""
+	case stopping:
+		return record.ShuttingDown, ""
+	case x.upload.overLimit():
+		return record.BodyTooLarge, ""
 	case stalled && callersFault && replied:
 		return record.ClientLeft, "the caller stopped reading"
 	case stalled && callersFault:
@@ -52,13 +58,14 @@ func (x *exchange) blame() (record.Reason, string) {
 		return record.UpstreamUnreachable, describe(x.failure, "connection failed")
 	case x.cut:
 		return record.UpstreamBroke, "body cut short"
+	case x.guessedHTTP2:
+		return record.GRPCFailed, describe(x.failure, "no reply over HTTP/2")
 	}
 	return record.UpstreamBroke, describe(x.failure, "closed or invalid reply")
 }
 
 // describe returns a fixed phrase, because an error's own text can quote what the upstream sent.
 func describe(err error, otherwise string) string {
-	var dns *net.DNSError
 	var certificate *tls.CertificateVerificationError
 	var notTLS tls.RecordHeaderError
 	var network net.Error
@@ -69,8 +76,8 @@ func describe(err error, otherwise string) string {
 		return "connection reset"
 	case errors.Is(err, syscall.EMFILE):
 		return "too many open files"
-	case errors.As(err, &dns):
-		return "name not resolved"
+	case errors.Is(err, syscall.ENOENT):
+		return "no such socket"
 	case errors.As(err, &certificate):
 		return "certificate not trusted"
 	case errors.As(err, &notTLS):

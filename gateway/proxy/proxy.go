@@ -22,7 +22,10 @@ type Forwarder interface {
 
 // Call describes an attempt.
 type Call struct {
-	Endpoint upstream.Endpoint
+	Target upstream.Target
+	TLS    upstream.TLS
+	// GRPC marks a call that needs HTTP/2.
+	GRPC bool
 	// Path and Query are sent byte for byte. Query is empty or starts with "?".
 	Path, Query string
 	Host        string
@@ -30,7 +33,9 @@ type Call struct {
 	Timeout time.Duration
 	// IdleTimeout bounds the time that a reply or a tunnel may pass no bytes.
 	IdleTimeout time.Duration
-	Hooks       Hooks
+	// MaxBody bounds the request's body, unless it is zero.
+	MaxBody int64
+	Hooks   Hooks
 }
 
 // Hooks is the gateway's part in an attempt.

@@ -15,9 +15,12 @@ type exchangeKey struct{}
 // RoundTrip sends the request, and once more on a new connection if a pooled one failed and that is safe. An
 // upstream may close an idle connection, or send stray bytes on it, just as it is reused.
 func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
-	res, err := x.proxy.pooled.RoundTrip(out)
+	profile, guessed := profileOf(x.call, out.Header.Get("Upgrade") != "")
+	x.guessedHTTP2 = guessed
+	transports := x.proxy.transportsFor(profile, x.call)
+	res, err := transports.pooled.RoundTrip(out)
 	if err != nil && x.mayRepeat(out, err) {
-		return x.proxy.fresh.RoundTrip(out)
+		return transports.fresh.RoundTrip(out)
 	}
 	return res, err
 }

@@ -22,6 +22,9 @@ type replyWriter struct {
 	// with another's. Once the final status is written, Header returns the real map, for trailers.
 	pending            http.Header
 	hijacked, released bool
+	// statusInHeaders marks a gRPC reply that is nothing but headers. They must end the stream in one frame, or
+	// the caller does not look for the status there.
+	statusInHeaders bool
 
 	// informed is set by an interim reply, and replied by the final one.
 	informed, replied, writing, failed atomic.Bool
@@ -95,7 +98,12 @@ func (w *replyWriter) Write(p []byte) (n int, err error) {
 }
 
 // FlushError is what http.ResponseController calls to flush.
-func (w *replyWriter) FlushError() error { return w.send(w.control().Flush) }
+func (w *replyWriter) FlushError() error {
+	if w.statusInHeaders {
+		return nil
+	}
+	return w.send(w.control().Flush)
+}
 
 func (w *replyWriter) send(write func() error) error {
 	w.writing.Store(true)
@@ -142,7 +150,7 @@ func (w *replyWriter) showCut() {
 		return
 	}
 	if conn, _, err := http.NewResponseController(innermost(w.ResponseWriter)).Hijack(); err == nil {
-		conn = withoutTLS(conn)
+		conn = socketOf(conn)
 		if tcp, ok := conn.(interface{ SetLinger(int) error }); ok {
 			_ = tcp.SetLinger(0)
 		}

@@ -23,7 +23,10 @@ const (
 	Linger = time.Second
 )
 
-var errExchangeOver = errors.New("the exchange is over")
+var (
+	errExchangeOver = errors.New("the exchange is over")
+	errTooLarge     = errors.New("the body is too large")
+)
 
 // upload is the request's body as the transport reads it, on its own goroutine. The methods that the
 // exchange calls accept a nil upload, which is a request without a body.
@@ -42,11 +45,11 @@ type upload struct {
 	wantOnce  sync.Once
 
 	mu      sync.Mutex // guards the fields below
-	changed sync.Cond  // signalled when reading, closed or ended changes
+	changed sync.Cond  // signalled when reading or ended changes
 	count   int64
 	readAt  time.Time
-	// complete and broken say how the caller's body ended, and closed that the transport is done with it.
-	reading, complete, broken, closed bool
+	// complete, broken and tooLarge say how the caller's body ended.
+	reading, complete, broken, tooLarge bool
 	// ended refuses further reads, and interrupted is set if that broke one off.
 	ended, interrupted bool
 	// hungUp is set if the upstream's connection closed, and silent if the caller had long sent nothing by then.
@@ -127,6 +130,10 @@ func (u *upload) Read(p []byte) (int, error) {
 	u.mu.Lock()
 	u.count += int64(n)
 	u.reading, u.complete, u.broken = false, complete, err != nil && !complete && !u.ended
+	if limit := u.x.call.MaxBody; limit > 0 && u.count > limit {
+		u.complete, u.tooLarge, complete = false, true, false
+		n, err = 0, errTooLarge
+	}
 	if err != nil && !complete && u.ended {
 		err = errExchangeOver
 	}
@@ -138,19 +145,17 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Close leaves the caller's body open, for another attempt or for the server to finish.
+// Close leaves the caller's body open, for another attempt or for the server to finish. Over HTTP/2 it is also
+// how the transport breaks off a read when the reply has ended.
 func (u *upload) Close() error {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.closed = true
-	u.changed.Broadcast()
+	u.interrupt()
 	return nil
 }
 
 // await returns once the transport has sent all of the body that it will.
 func (u *upload) await() {
 	u.holds(func() bool {
-		for !u.closed && !u.ended {
+		for !u.ended {
 			u.changed.Wait()
 		}
 		return true
@@ -198,6 +203,7 @@ func (u *upload) end() {
 func (u *upload) unfinished() bool        { return u.holds(func() bool { return !u.complete }) }
 func (u *upload) waitingForCaller() bool  { return u.holds(func() bool { return u.reading }) }
 func (u *upload) failed() bool            { return u.holds(func() bool { return u.broken }) }
+func (u *upload) overLimit() bool         { return u.holds(func() bool { return u.tooLarge }) }
 func (u *upload) abandoned() bool         { return u.holds(func() bool { return u.hungUp }) }
 func (u *upload) outwaitedUpstream() bool { return u.holds(func() bool { return u.silent }) }
 

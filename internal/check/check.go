@@ -22,6 +22,8 @@ type Position struct{ Line, Column int }
 
 // Problem is one mistake in a document.
 type Problem struct {
+	// File is empty for the report's own.
+	File string
 	Position
 	// Path is the dotted key of the setting, or empty for the document as a whole.
 	Path    string
@@ -30,7 +32,9 @@ type Problem struct {
 
 // Report is the problems of one document. As an error it prints a line for each, in file order.
 type Report struct {
-	file     string
+	file string
+	// whole is set in a report on a further file, and takes its problems.
+	whole    *Report
 	problems []Problem
 	seen     map[Problem]bool
 	omitted  int
@@ -43,9 +47,17 @@ func NewReport(file string) *Report {
 	return &Report{file: file, seen: map[Problem]bool{}}
 }
 
+// Include returns the report on a file that this one refers to. Its problems become part of this report.
+func (r *Report) Include(file string) *Report { return &Report{file: file, whole: r} }
+
 // Add notes a problem. A mistake in text that aliases repeat is kept once.
 func (r *Report) Add(p Problem) {
-	identity := Problem{Position: p.Position, Message: p.Message}
+	if r.whole != nil {
+		p.File = r.file
+		r.whole.Add(p)
+		return
+	}
+	identity := Problem{File: p.File, Position: p.Position, Message: p.Message}
 	switch {
 	case r.seen[identity]:
 	case len(r.problems) == maxProblems:
@@ -62,7 +74,7 @@ func (r *Report) Err() error {
 		return nil
 	}
 	slices.SortStableFunc(r.problems, func(a, b Problem) int {
-		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
 	return r
 }
@@ -74,7 +86,7 @@ func (r *Report) Error() string {
 		if p.Path != "" {
 			text = p.Path + ": " + text
 		}
-		lines = append(lines, fmt.Sprintf("%s:%d:%d: %s", r.file, p.Line, p.Column, printable(text)))
+		lines = append(lines, fmt.Sprintf("%s:%d:%d: %s", cmp.Or(p.File, r.file), p.Line, p.Column, printable(text)))
 	}
 	if r.omitted > 0 {
 		lines = append(lines, fmt.Sprintf("%s: and %d more problems", r.file, r.omitted))
@@ -82,12 +94,15 @@ func (r *Report) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-var credentials = regexp.MustCompile(`^([a-z]+://)?.*@`)
+var (
+	credentials = regexp.MustCompile(`^([a-z]+://)?.*:.*@|^([a-z]+://).*@`)
+	query       = regexp.MustCompile(`^([^?]*[./][^?(]*\?)[^=]*=.*`)
+)
 
 // Quote returns a user's word as it appears in a message: quoted, escaped, of bounded length, and without
-// the credentials of a URL.
+// the credentials or the query of a URL.
 func Quote(word string) string {
-	return strconv.Quote(shorten(credentials.ReplaceAllString(word, "$1…@")))
+	return strconv.Quote(shorten(query.ReplaceAllString(credentials.ReplaceAllString(word, "$1$2…@"), "$1…")))
 }
 
 func shorten(word string) string {

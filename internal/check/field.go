@@ -63,6 +63,9 @@ func (f *Field) MarkUnknown() {
 	}
 }
 
+// Name returns the field's own key.
+func (f *Field) Name() string { return f.name }
+
 // Line returns the line of the field's key.
 func (f *Field) Line() int { return f.keyAt.Line }
 
@@ -106,12 +109,20 @@ func (f *Field) NoSuch(kind, name string, defined iter.Seq[string]) {
 	f.Errorf("no %s is named %s%s", kind, f.Word(), f.DidYouMean(name, defined))
 }
 
-var validName = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.+-]{0,127}$`)
+var validName = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.+@-]{0,127}$`)
 
-// CheckName reports a key that cannot name a route, limit or upstream. Names appear in metric labels and
-// Redis keys.
+// Name returns why a word cannot name a route, limit, upstream or consumer, or nil. Names appear in headers,
+// metric labels and Redis keys.
+func Name(word string) error {
+	if !validName.MatchString(word) {
+		return fmt.Errorf("%s is not a usable name: use up to 128 letters, digits and . _ + - @", Quote(word))
+	}
+	return nil
+}
+
+// CheckName reports a key that is not a usable name.
 func (f *Field) CheckName() {
-	if !validName.MatchString(f.name) {
-		f.KeyErrorf("%s is not a usable name: use up to 128 letters, digits and . _ + -", Quote(f.name))
+	if err := Name(f.name); err != nil {
+		f.KeyErrorf("%v", err)
 	}
 }

@@ -1,67 +1,121 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/files"
+	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/internal/yamldoc"
 	"github.com/tidegate/tidegate/telemetry"
 )
 
-// Env looks up an environment variable. A nil Env leaves every value that uses one unchecked.
+// Env looks up an environment variable. A nil Env stands for a machine without the secrets: values that use
+// a variable, and files of certificates and keys, go unchecked.
 type Env func(name string) (string, bool)
 
-// Document is a decoded file whose node settings have been checked and given their defaults. Its routes,
-// limits and upstreams are checked by whoever builds on them, against At.
+// Reader returns a file's content.
+type Reader func(path string) ([]byte, error)
+
+// Document is a decoded file whose node settings have been checked and given their defaults. The rest is
+// checked by whoever builds on it, against At.
 type Document struct {
 	Settings
 	// At is nil if the file could not be parsed.
 	At     *check.Field
 	Report *check.Report
-	// Dir is the folder at which relative paths start.
-	Dir string
+	// Files loads what the document refers to, and has the document itself among those used.
+	Files *files.Loader
+	env   Env
 }
 
-// Read returns a settings file's bytes. It stops just past the size limit, which Decode then reports.
+// Read is the Reader of the file system. It stops just past the size limit, which decoding then reports.
 func Read(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, yamldoc.MaxSize+1))
+	var content bytes.Buffer
+	if info, err := file.Stat(); err == nil {
+		content.Grow(int(min(info.Size(), yamldoc.MaxSize)) + bytes.MinRead)
+	}
+	if _, err := content.ReadFrom(io.LimitReader(file, yamldoc.MaxSize+1)); err != nil {
+		return nil, err
+	}
+	return content.Bytes(), nil
 }
 
-// Decode reads the content of the file at path. Its problems are in the document's report.
-func Decode(path string, content []byte, env Env) *Document {
-	doc := &Document{Report: check.NewReport(path), Dir: filepath.Dir(path)}
-	doc.At = yamldoc.Decode(content, &doc.Settings, doc.Report, yamldoc.Options{Env: env, Planned: planned})
-	if doc.At == nil {
-		return doc
+// Load reads and decodes the file at path. The error is only that of reading it; problems with its content
+// are in the document's report.
+func Load(path string, read Reader, env Env) (*Document, error) {
+	content, err := read(path)
+	if err != nil {
+		return nil, err
 	}
-	doc.Listen = cmp.Or(doc.Listen, ":8080")
-	doc.Admin.Listen = cmp.Or(doc.Admin.Listen, "127.0.0.1:9901")
-	doc.Fleet = cmp.Or(doc.Fleet, "tidegate")
-	doc.DataDir = doc.Resolve(cmp.Or(doc.DataDir, "tidegate-data"))
-	if doc.AccessLog.IsPath() {
-		doc.AccessLog = telemetry.LogTarget(doc.Resolve(string(doc.AccessLog)))
+	doc := &Document{
+		Report: check.NewReport(path), env: env,
+		Files: &files.Loader{Dir: filepath.Dir(path), Read: read, SkipKeys: env == nil, Used: map[string][]byte{path: content}},
 	}
-	doc.Redis.Check(doc.At.Key("redis"))
-	if admin := doc.At.Key("admin").Key("listen"); doc.At.Key("listen").Known() && doc.Listen.collides(doc.Admin.Listen) {
-		admin.Errorf("the admin listener and `listen` both use %s; give them different ports", doc.Admin.Listen)
+	if doc.At = yamldoc.Decode(content, &doc.Settings, doc.Report, doc.options()); doc.At != nil {
+		doc.settle()
 	}
-	return doc
+	return doc, nil
 }
 
-// Resolve returns a path from the file as the process should open it.
-func (d *Document) Resolve(path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
+func (d *Document) options() yamldoc.Options { return yamldoc.Options{Env: d.env, Planned: planned} }
+
+// settle gives the node settings their defaults and checks them.
+func (d *Document) settle() {
+	listeners := d.At.Key("listen")
+	if len(d.Listen) == 0 {
+		d.Listen = []listen.Settings{{Address: ":8080"}}
+		if listeners.Present() {
+			listeners.Errorf("is empty; give an address, or remove the key")
+		}
 	}
-	return filepath.Join(d.Dir, path)
+	d.Admin.Listen = cmp.Or(d.Admin.Listen, "127.0.0.1:9901")
+	d.Fleet = cmp.Or(d.Fleet, "tidegate")
+	d.DataDir = d.Files.Resolve(cmp.Or(d.DataDir, "tidegate-data"))
+	if d.AccessLog.IsPath() {
+		d.AccessLog = telemetry.LogTarget(d.Files.Resolve(string(d.AccessLog)))
+	}
+	d.Redis.Check(d.At.Key("redis"))
+	d.Connections.Check(d.At.Key("connections"))
+	addresses := d.Addresses()
+	for i, address := range addresses {
+		switch {
+		case address == "":
+		case slices.ContainsFunc(addresses[:i], address.Collides):
+			listeners.Index(i).Errorf("an earlier listener also uses %s; give them different ports", address)
+		case address.Collides(d.Admin.Listen):
+			d.At.Key("admin").Key("listen").Errorf("the admin listener and `listen` both use %s; give them different ports", d.Admin.Listen)
+		}
+	}
+}
+
+// Addresses returns those of the listeners, in order.
+func (s *Settings) Addresses() []listen.Address {
+	addresses := make([]listen.Address, len(s.Listen))
+	for i, l := range s.Listen {
+		addresses[i] = l.Address
+	}
+	return addresses
+}
+
+// IncludedConsumers decodes the `consumers_file`. The field is nil if there is none that can be parsed.
+func (d *Document) IncludedConsumers() (included Consumers, at *check.Field) {
+	content, ok := d.Files.Load(d.ConsumersFile, d.At.Key("consumers_file"))
+	if !ok {
+		return included, nil
+	}
+	at = yamldoc.Decode(content, &included, d.Report.Include(d.Files.Resolve(d.ConsumersFile)), d.options())
+	return included, at
 }
 
 // CheckReloadable reports each setting that differs from the running ones and needs a restart to change.
@@ -71,7 +125,8 @@ func (d *Document) CheckReloadable(running *Settings) {
 		return
 	}
 	for field, changed := range map[*check.Field]bool{
-		d.At.Key("listen"):                  d.Listen != running.Listen,
+		d.At.Key("listen"):                  !slices.Equal(d.Addresses(), running.Addresses()),
+		d.At.Key("connections"):             d.Connections != running.Connections,
 		d.At.Key("data_dir"):                d.DataDir != running.DataDir,
 		d.At.Key("fleet"):                   d.Fleet != running.Fleet,
 		d.At.Key("admin").Key("listen"):     d.Admin.Listen != running.Admin.Listen,

@@ -40,6 +40,9 @@ func Open(path string) (*Dir, error) {
 // NATS returns the folder of the embedded NATS store.
 func (d *Dir) NATS() string { return filepath.Join(d.path, "nats") }
 
+// ACME returns the folder of the certificates and the account that ACME has obtained.
+func (d *Dir) ACME() string { return filepath.Join(d.path, "acme") }
+
 // AdminTokenFile returns where the generated admin token is kept.
 func (d *Dir) AdminTokenFile() string { return filepath.Join(d.path, "admin-token") }
 

@@ -6,11 +6,15 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/record"
 )
+
+// ErrStopping is the cause with which a request's context ends when the node will wait for it no longer.
+var ErrStopping = errors.New("the node is stopping")
 
 // Gate decides whether a request may go on.
 type Gate interface {
@@ -40,6 +44,7 @@ type Request struct {
 	Path string
 	// Params are the values of the route's {params}.
 	Params map[string]string
+	Claims Claims
 	Record *record.Record
 }
 
@@ -68,5 +73,7 @@ type Result struct {
 	EndedBy record.Party
 	// Reason is empty if the upstream's reply passed whole.
 	Reason record.Reason
-	Usage  record.Usage
+	// Retried is set if the attempt could not connect and another is about to be made.
+	Retried bool
+	Usage   record.Usage
 }

@@ -1,4 +1,4 @@
-// Package problem writes the errors that the gateway makes itself, as RFC 9457 problem details.
+// Package problem writes the errors that the gateway makes itself, as RFC 9457 problem details or gRPC statuses.
 package problem
 
 import (
@@ -42,8 +42,8 @@ type details struct {
 	RetryAfter int64         `json:"retry_after,omitempty"`
 }
 
-// Write sends a refusal, and returns the size of its body.
-func Write(w http.ResponseWriter, refusal gate.Refusal, requestID string) int {
+// Write sends a refusal in the form that the request's caller reads, and returns the size of its body.
+func Write(w http.ResponseWriter, r *http.Request, refusal gate.Refusal, requestID string) int {
 	meaning := record.Reasons[refusal.Reason]
 	body := details{
 		Type: "about:blank", Title: http.StatusText(meaning.Status), Status: meaning.Status, Detail: meaning.Detail,
@@ -54,14 +54,33 @@ func Write(w http.ResponseWriter, refusal gate.Refusal, requestID string) int {
 		body.RetryAfter = max(1, int64((refusal.RetryAfter+time.Second-1)/time.Second))
 		header.Set("Retry-After", strconv.FormatInt(body.RetryAfter, 10))
 	}
+	if meaning.Status == http.StatusUnauthorized {
+		header.Set("WWW-Authenticate", `Bearer realm="tidegate"`)
+	}
+	header.Set(ReasonHeader, string(refusal.Reason))
+	header.Set(RequestIDHeader, requestID)
+	if contentType := grpcType(r); contentType != "" {
+		writeGRPC(w, contentType, body, refusal.RetryAfter)
+		return 0
+	}
 	encoded, _ := json.Marshal(body) // strings and integers always encode
 	encoded = append(encoded, '\n')
 	header.Set("Content-Type", "application/problem+json")
 	header.Set("Content-Length", strconv.Itoa(len(encoded)))
 	header.Set("Cache-Control", "no-store")
-	header.Set(ReasonHeader, string(refusal.Reason))
-	header.Set(RequestIDHeader, requestID)
 	w.WriteHeader(meaning.Status)
 	n, _ := w.Write(encoded)
 	return n
+}
+
+// WriteReadiness answers a probe. It is plain text, since being unready is an answer and not an error.
+func WriteReadiness(w http.ResponseWriter, ready bool) {
+	status, text := http.StatusOK, "ready\n"
+	if !ready {
+		status, text = http.StatusServiceUnavailable, "not ready\n"
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = w.Write([]byte(text))
 }

@@ -45,17 +45,30 @@ type Reason string
 // The reasons. Each has a row in Reasons and in docs/reasons.md.
 const (
 	BadRequest          Reason = "bad_request"
+	AmbiguousPath       Reason = "ambiguous_path"
 	MissingKey          Reason = "missing_key"
 	Unauthenticated     Reason = "unauthenticated"
+	Forbidden           Reason = "forbidden"
+	CORSRefused         Reason = "cors_refused"
 	NoRoute             Reason = "no_route"
+	MethodNotAllowed    Reason = "method_not_allowed"
+	HeadersTooSlow      Reason = "headers_too_slow"
 	BodyStalled         Reason = "body_stalled"
+	BodyTooLarge        Reason = "body_too_large"
+	TargetTooLong       Reason = "target_too_long"
 	RateLimited         Reason = "rate_limited"
+	HeadersTooLarge     Reason = "headers_too_large"
 	ClientLeft          Reason = "client_left"
 	InternalError       Reason = "internal_error"
 	UpstreamUnreachable Reason = "upstream_unreachable"
 	UpstreamBroke       Reason = "upstream_broke"
+	GRPCFailed          Reason = "grpc_failed"
 	Overloaded          Reason = "overloaded"
 	BreakerOpen         Reason = "breaker_open"
+	NoEndpoint          Reason = "no_endpoint"
+	AuthUnavailable     Reason = "auth_unavailable"
+	TooManyConnections  Reason = "too_many_connections"
+	ShuttingDown        Reason = "shutting_down"
 	UpstreamTimeout     Reason = "upstream_timeout"
 )
 
@@ -71,17 +84,30 @@ type Meaning struct {
 // Reasons holds the meaning of every reason.
 var Reasons = map[Reason]Meaning{
 	BadRequest:          {http.StatusBadRequest, Client, "The request is malformed."},
+	AmbiguousPath:       {http.StatusBadRequest, Gateway, "The path can be read in more than one way."},
 	MissingKey:          {http.StatusBadRequest, Gateway, "The request lacks the value that a limit counts by."},
 	Unauthenticated:     {http.StatusUnauthorized, Gateway, "The request has no valid credentials."},
+	Forbidden:           {http.StatusForbidden, Gateway, "The caller is not allowed to use this route."},
+	CORSRefused:         {http.StatusForbidden, Gateway, "The origin, method or headers are not allowed across origins."},
 	NoRoute:             {http.StatusNotFound, Gateway, "No route matches the request."},
+	MethodNotAllowed:    {http.StatusMethodNotAllowed, Gateway, "The path does not take this method."},
+	HeadersTooSlow:      {http.StatusRequestTimeout, Client, "The request's headers did not arrive in time."},
 	BodyStalled:         {http.StatusRequestTimeout, Client, "The request's body stopped arriving."},
+	BodyTooLarge:        {http.StatusRequestEntityTooLarge, Gateway, "The request's body is larger than the route takes."},
+	TargetTooLong:       {http.StatusRequestURITooLong, Gateway, "The path and query are over 16 KiB."},
 	RateLimited:         {http.StatusTooManyRequests, Gateway, "The caller is over a rate limit."},
+	HeadersTooLarge:     {http.StatusRequestHeaderFieldsTooLarge, Gateway, "The headers are over 64 KiB."},
 	ClientLeft:          {StatusClientLeft, Client, "The caller left before the reply was complete."},
 	InternalError:       {http.StatusInternalServerError, Gateway, "The gateway failed."},
 	UpstreamUnreachable: {http.StatusBadGateway, Upstream, "The gateway could not connect to the service."},
 	UpstreamBroke:       {http.StatusBadGateway, Upstream, "The service broke off or sent an invalid reply."},
+	GRPCFailed:          {http.StatusBadGateway, Gateway, "The service did not answer the gRPC call over HTTP/2."},
 	Overloaded:          {http.StatusServiceUnavailable, Gateway, "The service has more requests than it can handle."},
 	BreakerOpen:         {http.StatusServiceUnavailable, Gateway, "The service is failing and is being given time to recover."},
+	NoEndpoint:          {http.StatusServiceUnavailable, Upstream, "The service's name has no address."},
+	AuthUnavailable:     {http.StatusServiceUnavailable, Gateway, "The token cannot be checked at the moment."},
+	TooManyConnections:  {http.StatusServiceUnavailable, Gateway, "The gateway has all the connections that it takes."},
+	ShuttingDown:        {http.StatusServiceUnavailable, Gateway, "The gateway is stopping."},
 	UpstreamTimeout:     {http.StatusGatewayTimeout, Upstream, "The service did not answer in time."},
 }
 

@@ -27,6 +27,7 @@ type Record struct {
 	// Pattern is the route's path or prefix as configured.
 	Pattern  string `json:"-"`
 	Upstream string `json:"upstream,omitempty"`
+	Identity
 	Assignment
 
 	Ending
@@ -36,6 +37,15 @@ type Record struct {
 	Verdicts []Verdict `json:"verdicts,omitempty"`
 	Attempts []Attempt `json:"attempts,omitempty"`
 	Trace
+}
+
+// Identity is who the caller proved to be. It is empty on a route without authentication.
+type Identity struct {
+	Consumer string   `json:"consumer,omitempty"`
+	Groups   []string `json:"groups,omitempty"`
+	Tier     string   `json:"tier,omitempty"`
+	// Auth is the method that identified them.
+	Auth string `json:"auth,omitempty"`
 }
 
 // Assignment is the release chosen for a request.
@@ -64,6 +74,8 @@ type Verdict struct {
 	Limit      int64  `json:"limit,omitempty"`
 	Used       int64  `json:"used,omitempty"`
 	RetryAfter Millis `json:"retry_after_ms,omitempty"`
+	// Cause is a fixed phrase, from a rule that can refuse for more than one.
+	Cause string `json:"cause,omitempty"`
 	// Alone marks a global limit that this node judged by itself because Redis was failing.
 	Alone bool `json:"alone,omitempty"`
 }
@@ -73,6 +85,8 @@ type GateKind string
 
 // The links of the chain, in order.
 const (
+	Auth        GateKind = "auth"
+	Allow       GateKind = "allow"
 	LocalLimit  GateKind = "local_limit"
 	GlobalLimit GateKind = "global_limit"
 	Shed        GateKind = "shed"

@@ -2,6 +2,7 @@
 package selector
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -20,14 +21,17 @@ type Kind string
 
 // The kinds of selector.
 const (
-	IP     Kind = "ip"
-	Route  Kind = "route"
-	Method Kind = "method"
-	Path   Kind = "path"
-	Header Kind = "header"
-	Cookie Kind = "cookie"
-	Query  Kind = "query"
-	Param  Kind = "param"
+	IP       Kind = "ip"
+	Consumer Kind = "consumer"
+	Group    Kind = "group"
+	Route    Kind = "route"
+	Method   Kind = "method"
+	Path     Kind = "path"
+	Header   Kind = "header"
+	Cookie   Kind = "cookie"
+	Query    Kind = "query"
+	Claim    Kind = "claim"
+	Param    Kind = "param"
 )
 
 // Selector names one value of a request.
@@ -36,29 +40,31 @@ type Selector struct {
 	Name string
 }
 
-// ErrUnknown is the error for a word that is no kind of selector.
-var ErrUnknown = errors.New("is not a selector; use ip, route, method, path, header:NAME, cookie:NAME, query:NAME or param:NAME")
+var errUnknown = errors.New("is not a selector; use ip, consumer, group, route, method, path, header:NAME, cookie:NAME, query:NAME, claim:NAME or param:NAME")
 
 // UnmarshalText reads KIND or KIND:NAME.
 func (s *Selector) UnmarshalText(text []byte) error {
 	word, name, _ := strings.Cut(string(text), ":")
 	kind, name := Kind(strings.ToLower(strings.TrimSpace(word))), strings.TrimSpace(name)
 	switch kind {
-	case IP, Route, Method, Path:
+	case IP, Consumer, Group, Route, Method, Path:
 		if name != "" {
 			return errors.New("takes no name after the colon")
 		}
-	case Header, Cookie, Query, Param:
+	case Header, Cookie, Query, Claim, Param:
 		if name == "" {
 			return errors.New("needs a name, as in " + string(kind) + ":NAME")
+		}
+		if strings.Contains(name, ",") {
+			return errors.New("is not one selector; write several as a list")
 		}
 		if (kind == Header || kind == Cookie) && !httpguts.ValidHeaderFieldName(name) {
 			return errors.New("is not a valid " + string(kind) + " name")
 		}
-	case "consumer", "group", "claim", "model":
+	case "model":
 		return errors.New(check.NotBuilt)
 	default:
-		return ErrUnknown
+		return errUnknown
 	}
 	if kind == Header {
 		name = textproto.CanonicalMIMEHeaderKey(name)
@@ -70,9 +76,9 @@ func (s *Selector) UnmarshalText(text []byte) error {
 // Spellings returns the selectors that a mistyped one may have been meant as.
 func (*Selector) Spellings(typed string) []string {
 	if _, name, ok := strings.Cut(typed, ":"); ok {
-		return []string{"header:" + name, "cookie:" + name, "query:" + name, "param:" + name}
+		return []string{"header:" + name, "cookie:" + name, "query:" + name, "claim:" + name, "param:" + name}
 	}
-	return []string{string(IP), string(Route), string(Method), string(Path)}
+	return []string{string(IP), string(Consumer), string(Group), string(Route), string(Method), string(Path)}
 }
 
 // Value returns the selected value, or "" if the request has none.
@@ -80,6 +86,12 @@ func (s Selector) Value(req *gate.Request) string {
 	switch s.Kind {
 	case IP:
 		return subscriber(req.Record.Client)
+	case Consumer:
+		return req.Record.Consumer
+	case Group:
+		return cmp.Or(req.Record.Groups...)
+	case Claim:
+		return cmp.Or(req.Claims.Values(s.Name)...)
 	case Route:
 		return req.Record.Route
 	case Method:

@@ -5,14 +5,15 @@ import "time"
 
 // Node is the state of one gateway process.
 type Node struct {
-	ID        string    `json:"id" doc:"Different for each process; the last part of its events' source"`
-	Version   string    `json:"version"`
-	Fleet     string    `json:"fleet"`
-	StartedAt time.Time `json:"started_at"`
-	Ready     bool      `json:"ready"`
-	Config    Config    `json:"config"`
-	Redis     Service   `json:"redis"`
-	NATS      Service   `json:"nats"`
+	ID          string      `json:"id" doc:"Different for each process; the last part of its events' source"`
+	Version     string      `json:"version"`
+	Fleet       string      `json:"fleet"`
+	StartedAt   time.Time   `json:"started_at"`
+	Ready       bool        `json:"ready"`
+	Config      Config      `json:"config"`
+	Redis       Service     `json:"redis"`
+	NATS        Service     `json:"nats"`
+	Connections Connections `json:"connections"`
 	Traffic
 	Dropped map[string]uint64 `json:"dropped" doc:"Log lines, spans and events that were not delivered, by queue"`
 }
@@ -29,6 +30,12 @@ type Config struct {
 type Service struct {
 	External bool `json:"external" doc:"False if the node does this work in its own process"`
 	Up       bool `json:"up"`
+}
+
+// Connections counts those of all listeners but the admin's.
+type Connections struct {
+	Open int64 `json:"open"`
+	Max  int64 `json:"max"`
 }
 
 // Traffic is the state of the chain.

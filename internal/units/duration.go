@@ -53,6 +53,20 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return err
 }
 
+// Pause is a Duration that may also be zero.
+type Pause time.Duration
+
+var zeroDuration = regexp.MustCompile(`^0+ ?(ms|s|m|h)?$`)
+
+// UnmarshalText reads a duration or 0s.
+func (p *Pause) UnmarshalText(text []byte) error {
+	if zeroDuration.MatchString(tidy(text)) {
+		*p = 0
+		return nil
+	}
+	return (*Duration)(p).UnmarshalText(text)
+}
+
 func parseDuration(text string) (time.Duration, error) {
 	if bareNumber.MatchString(text) {
 		return 0, errors.New("has no unit; add ms, s, m or h")

@@ -50,14 +50,14 @@ type decoder struct {
 func (d *decoder) value(node *yaml.Node, into reflect.Value, at *check.Field) {
 	node = resolve(node)
 	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
-		fail(at, "the YAML tag %s means nothing here; put a value that starts with ! in quotes", check.Quote(node.Tag))
+		fail(at, "a YAML tag means nothing here; put a value that starts with ! in quotes")
 		return
 	}
 	kind := into.Kind()
 	scalar := isScalar(into)
 	_, short := into.Addr().Interface().(Shorthand)
 	switch {
-	case isNull(node) && (scalar || kind == reflect.Pointer):
+	case isNull(node) && (scalar || short || kind == reflect.Pointer):
 		fail(at, "has no value; give one, or remove the key")
 	case isNull(node):
 		// A section whose entries are all commented out is empty.
@@ -115,6 +115,12 @@ func (d *decoder) section(node *yaml.Node, into reflect.Value, at *check.Field) 
 		field.MarkUnknown()
 		if slices.Contains(planned, e.name) {
 			field.KeyErrorf("%q %s", e.name, check.NotBuilt)
+			continue
+		}
+		// What follows a colon is a value, and may be a secret.
+		if key, _, glued := strings.Cut(e.name, ":"); glued {
+			field.KeyErrorf("%s needs a space after its colon", check.Quote(key))
+			define(at, key, e.key, e.value).MarkUnknown()
 			continue
 		}
 		meant := at.Closest(e.name, maps.Keys(fields))

@@ -4,7 +4,9 @@ package yamldoc
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -15,8 +17,12 @@ import (
 	"github.com/tidegate/tidegate/internal/check"
 )
 
-// MaxSize is the size of the largest document, both as saved and with its aliases written out.
-const MaxSize = 16 << 20
+const (
+	// MaxSize is the size of the largest document, both as saved and with its aliases written out.
+	MaxSize = 16 << 20
+	// maxRepeated bounds the values that aliases add, since each costs far more memory than its text.
+	maxRepeated = 500_000
+)
 
 var start = check.Position{Line: 1, Column: 1}
 
@@ -26,6 +32,7 @@ func parse(content []byte, report *check.Report) *yaml.Node {
 		report.Add(check.Problem{Position: start, Message: "the file is over the limit of 16 MiB"})
 		return nil
 	}
+	content = joinSurrogates(content)
 	var root *yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	for {
@@ -54,38 +61,60 @@ func parse(content []byte, report *check.Report) *yaml.Node {
 		report.Add(check.Problem{Position: start, Message: "the file is empty"})
 		return nil
 	}
-	if alias := (&expansion{sizes: map[*yaml.Node]int{}}).measure(root); alias != nil {
+	if alias := (&expansion{sizes: map[*yaml.Node]extent{}}).measure(root); alias != nil {
 		report.Add(check.Problem{
 			Position: position(alias),
-			Message:  "alias " + check.Quote("*"+alias.Value) + " expands the file beyond the limit of 16 MiB",
+			Message:  "alias " + check.Quote("*"+alias.Value) + " expands the file beyond the limit of 16 MiB, or of 500,000 repeated values",
 		})
 		return nil
 	}
 	return root
 }
 
-// expansion measures a document as if its aliases were written out, without writing them out.
-type expansion struct {
-	total int
-	// sizes holds each anchor's size. While an anchor is being measured it is past the limit, so an alias
-	// inside its own anchor is refused.
-	sizes map[*yaml.Node]int
+var escapes = regexp.MustCompile(`(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\\\`)
+
+// joinSurrogates respells the one thing that JSON has and YAML lacks: a character written as two escapes. The
+// result is as long, less two characters, and on the same line.
+func joinSurrogates(content []byte) []byte {
+	if !bytes.Contains(content, []byte(`\u`)) || !json.Valid(content) {
+		return content
+	}
+	return escapes.ReplaceAllFunc(content, func(escape []byte) []byte {
+		var text string
+		if len(escape) == len(`\\`) || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &text) != nil {
+			return escape
+		}
+		return fmt.Appendf(nil, `\U%08X`, []rune(text)[0])
+	})
 }
 
-// measure returns the alias that takes the document past MaxSize, or nil.
+// expansion measures a document as if its aliases were written out, without writing them out.
+type expansion struct {
+	total    extent
+	repeated int
+	// sizes holds each anchor's extent. While an anchor is being measured it is past the limit, so an alias
+	// inside its own anchor is refused.
+	sizes map[*yaml.Node]extent
+}
+
+type extent struct{ bytes, values int }
+
+// measure returns the alias that takes the document past a limit, or nil.
 func (e *expansion) measure(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
-		if e.total += e.sizes[node.Alias]; e.total > MaxSize {
+		size := e.sizes[node.Alias]
+		e.total = extent{e.total.bytes + size.bytes, e.total.values + size.values}
+		if e.repeated += size.values; e.total.bytes > MaxSize || e.repeated > maxRepeated {
 			return node
 		}
 		return nil
 	}
 	before := e.total
 	if node.Anchor != "" {
-		e.sizes[node] = MaxSize + 1
-		defer func() { e.sizes[node] = e.total - before }()
+		e.sizes[node] = extent{bytes: MaxSize + 1}
+		defer func() { e.sizes[node] = extent{e.total.bytes - before.bytes, e.total.values - before.values} }()
 	}
-	e.total += len(node.Value) + len(", ")
+	e.total = extent{e.total.bytes + len(node.Value), e.total.values + 1}
 	for _, child := range node.Content {
 		if alias := e.measure(child); alias != nil {
 			return alias
@@ -122,6 +151,9 @@ func syntaxProblem(err error, content []byte) check.Problem {
 			Position: check.Position{Line: bytes.Count(before, []byte("\n")) + 1, Column: len(before) - bytes.LastIndexByte(before, '\n')},
 			Message:  load.Message + "; save the file as UTF-8 text",
 		}
+	}
+	if strings.HasPrefix(load.Message, "unknown anchor") {
+		load.Message = "no anchor has this name; put a value that starts with * in quotes"
 	}
 	problem := check.Problem{
 		Position: check.Position{Line: load.Mark.Line, Column: max(load.Mark.Column, 1)},

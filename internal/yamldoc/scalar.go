@@ -23,6 +23,9 @@ type Speller interface{ Spellings(typed string) []string }
 // Secret is a type whose text must not be repeated in a message.
 type Secret interface{ Secret() }
 
+// Verbatim is text that keeps its white space and may be empty.
+type Verbatim string
+
 func isScalar(v reflect.Value) bool {
 	if _, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		return true
@@ -50,6 +53,10 @@ func (d *decoder) scalar(node *yaml.Node, into reflect.Value, at *check.Field) {
 	word := at.Word()
 	if secret {
 		word = "the value"
+	}
+	if verbatim, ok := target.(*Verbatim); ok {
+		*verbatim = Verbatim(text)
+		return
 	}
 	if text = strings.TrimSpace(text); text == "" {
 		fail(at, "%s is empty; give a value, or remove the key", word)
@@ -117,7 +124,7 @@ func Bool(text string) (value, ok bool) {
 }
 
 var (
-	reference    = regexp.MustCompile(`\$?\$\{[^{}]*\}`)
+	reference    = regexp.MustCompile(`\$\$\{|\$\{[^{}]*\}?`)
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
@@ -132,10 +139,10 @@ func (d *decoder) expand(text string, at *check.Field) (expanded string, ok bool
 		if strings.HasPrefix(match, "$$") {
 			return match[1:]
 		}
-		name := match[len("${") : len(match)-1]
+		name, closed := strings.CutSuffix(match[len("${"):], "}")
 		switch {
-		case !variableName.MatchString(name):
-			at.Errorf("only ${NAME} is expanded, with no default or modifier; write $${ for a literal ${")
+		case !closed || !variableName.MatchString(name):
+			at.Errorf("only ${NAME} is expanded, with its closing brace and no default or modifier; write $${ for a literal ${")
 		case d.Env != nil:
 			if value, isSet := d.Env(name); isSet {
 				return value

@@ -15,8 +15,9 @@ type Change interface {
 // NodeStarted says that a node is serving.
 type NodeStarted struct {
 	Version string `json:"version"`
-	Listen  string `json:"listen"`
-	Admin   string `json:"admin"`
+	// Listen is the listeners' addresses, separated by commas.
+	Listen string `json:"listen"`
+	Admin  string `json:"admin"`
 }
 
 // NodeStopping says that a node has begun to drain.
@@ -57,28 +58,57 @@ type RedisChanged struct {
 	Cause string `json:"cause,omitempty"`
 }
 
-// NewRedisChanged returns the change for the cause of a failure, or for nil on recovery.
-func NewRedisChanged(cause error) RedisChanged {
-	if cause == nil {
-		return RedisChanged{Up: true}
-	}
-	return RedisChanged{Cause: cause.Error()}
-}
-
 // NATSChanged says that the node has lost NATS, or has it again.
 type NATSChanged struct {
 	Up bool `json:"up"`
 }
 
-func (NodeStarted) Kind() string    { return "node.started" }
-func (NodeStopping) Kind() string   { return "node.stopping" }
-func (ConfigApplied) Kind() string  { return "config.applied" }
-func (ConfigRejected) Kind() string { return "config.rejected" }
-func (BreakerChanged) Kind() string { return "breaker.changed" }
-func (ShedChanged) Kind() string    { return "shed.changed" }
-func (RedisChanged) Kind() string   { return "redis.changed" }
-func (NATSChanged) Kind() string    { return "nats.changed" }
+// CertificateChanged says that ACME has obtained or renewed a certificate, or has failed to.
+type CertificateChanged struct {
+	Domain string `json:"domain"`
+	Outcome
+}
 
+// IssuerChanged says that fetching an issuer's keys has started failing, or works again.
+type IssuerChanged struct {
+	Issuer string `json:"issuer"`
+	Outcome
+}
+
+// Outcome is whether something worked, and if not, why.
+type Outcome struct {
+	OK    bool   `json:"ok"`
+	Cause string `json:"cause,omitempty"`
+}
+
+// OutcomeOf returns the outcome of a failure's cause, or of nil.
+func OutcomeOf(cause error) Outcome {
+	if cause == nil {
+		return Outcome{OK: true}
+	}
+	return Outcome{Cause: cause.Error()}
+}
+
+// ProxyUntrusted says that requests seem to come through a proxy that is not in `trusted_proxies`.
+type ProxyUntrusted struct {
+	Address string `json:"address"`
+	Advice  string `json:"advice"`
+}
+
+func (CertificateChanged) Kind() string { return "certificate.changed" }
+func (IssuerChanged) Kind() string      { return "issuer.changed" }
+func (ProxyUntrusted) Kind() string     { return "proxy.untrusted" }
+func (NodeStarted) Kind() string        { return "node.started" }
+func (NodeStopping) Kind() string       { return "node.stopping" }
+func (ConfigApplied) Kind() string      { return "config.applied" }
+func (ConfigRejected) Kind() string     { return "config.rejected" }
+func (BreakerChanged) Kind() string     { return "breaker.changed" }
+func (ShedChanged) Kind() string        { return "shed.changed" }
+func (RedisChanged) Kind() string       { return "redis.changed" }
+func (NATSChanged) Kind() string        { return "nats.changed" }
+
+func (o Outcome) Trouble() bool        { return !o.OK }
+func (ProxyUntrusted) Trouble() bool   { return true }
 func (NodeStarted) Trouble() bool      { return false }
 func (NodeStopping) Trouble() bool     { return false }
 func (ConfigApplied) Trouble() bool    { return false }

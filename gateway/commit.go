@@ -1,0 +1,145 @@
+package gateway
+
+import (
+	"cmp"
+	"net"
+	"slices"
+
+	"github.com/tidegate/tidegate/breaker"
+	"github.com/tidegate/tidegate/internal/auth"
+	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/upstream"
+	"github.com/tidegate/tidegate/limits"
+	"github.com/tidegate/tidegate/limits/shed"
+	"github.com/tidegate/tidegate/telemetry/events"
+)
+
+// Commit puts a plan into service and returns its revision. State is carried over by name, so no edit closes
+// a breaker or forgets a learned limit. The plan's listeners must be those of Options.Addresses.
+func (g *Gateway) Commit(plan *Plan) uint64 {
+	g.committing.Lock()
+	defer g.committing.Unlock()
+	previous, next := g.current.Load(), plan.snapshot
+	next.revision = previous.revision + 1
+	for name, s := range next.services {
+		g.bindService(s, cmp.Or(previous.services[name], &service{}), next.dns)
+	}
+	next.issuers.Bind(previous.issuers, g.Now, func(issuer string, cause error) {
+		g.Reporter.Announce(events.IssuerChanged{Issuer: issuer, Outcome: events.OutcomeOf(cause)})
+	})
+	for _, r := range next.routes {
+		g.bindRoute(r, next)
+	}
+	g.bindListeners(next, previous)
+	g.current.Store(next)
+
+	for i, l := range previous.listeners {
+		if l.managed != next.listeners[i].managed {
+			l.managed.Stop()
+		}
+	}
+	g.reviseCounters(next, previous)
+	return next.revision
+}
+
+// reviseCounters tells the stores of each limit whose arithmetic has changed. Counters need no carrying over,
+// since their stores know only names, but one that is idle would expire by the old settings.
+func (g *Gateway) reviseCounters(next, previous *snapshot) {
+	var edited, global limits.Rules
+	for name, rule := range next.rules {
+		if old := previous.rules[name]; old != nil && old.Policy != rule.Policy {
+			if edited = append(edited, rule); rule.Scope == limits.Global {
+				global = append(global, rule)
+			}
+		}
+	}
+	g.Local.Revise(edited)
+	g.Global.Revise(global)
+}
+
+func (g *Gateway) bindRoute(r *route, snap *snapshot) {
+	before, after := r.Allow.Gates(r.name)
+	var identify gate.Chain
+	if len(r.methods) > 0 {
+		identify = gate.Chain{&auth.Gate{
+			Route: r.name, Methods: r.methods, KeyHeaders: r.keyHeaders, Directory: snap.directory, Issuers: snap.issuers, Now: g.Now,
+			Failures: gate.Chain{&limits.Gate{Rules: limits.Rules{snap.rules[authFailures]}, Store: g.Local}},
+		}}
+	}
+	r.guards = slices.Concat(before, identify, after)
+	if len(r.local) > 0 {
+		r.gates = append(r.gates, &limits.Gate{Rules: r.local, Store: g.Local})
+	}
+	if len(r.global) > 0 {
+		r.gates = append(r.gates, &limits.Gate{Rules: r.global, Store: g.Global})
+	}
+}
+
+func (g *Gateway) bindListeners(next, previous *snapshot) {
+	var cleartext string
+	for i, l := range slices.Backward(next.listeners) {
+		if l.tls == nil {
+			cleartext = g.Addresses[i]
+		} else {
+			_, next.httpsPort, _ = net.SplitHostPort(g.Addresses[i])
+		}
+	}
+	for i, l := range next.listeners {
+		if l.tls == nil {
+			continue
+		}
+		if l.tls.ACME != nil {
+			if i < len(previous.listeners) {
+				l.managed = previous.listeners[i].managed
+			}
+			l.managed = l.tls.ACME.Manage(l.managed, g.ACMEDir, listen.Challenges{TLS: g.Addresses[i], HTTP: cleartext}, func(domain string, cause error) {
+				g.Reporter.Announce(events.CertificateChanged{Domain: domain, Outcome: events.OutcomeOf(cause)})
+			})
+		}
+		l.tlsConfig = l.tls.Config(l.managed)
+	}
+}
+
+func (g *Gateway) bindService(s, previous *service, dns upstream.DNS) {
+	// The callbacks live as long as the state does, so they hold names and not this snapshot.
+	name := s.name
+	if s.settings.Shed != nil {
+		if s.shedder = previous.shedder; s.shedder == nil {
+			s.shedder = shed.New(name, g.Now, func(state shed.Status) {
+				g.Reporter.Announce(events.ShedChanged{Upstream: name, Shed: shedStatus(state)})
+			})
+		}
+	}
+	for _, r := range s.releases {
+		old := cmp.Or(previous.releases[r.name], &release{})
+		r.pool = upstream.NewPool(r.endpoints, dns, g.Now, old.pool)
+		g.bindRelease(s, r, old)
+	}
+}
+
+func (g *Gateway) bindRelease(s *service, r, previous *release) {
+	upstreamName, releaseName := s.name, r.name
+	switch settings := s.settings.Breaker; {
+	case settings == nil:
+	case previous.breaker != nil:
+		r.breaker = previous.breaker
+		r.breaker.Configure(*settings)
+	default:
+		r.breaker = breaker.New(upstreamName+"/"+releaseName, *settings, func(c breaker.Change) {
+			g.Reporter.Announce(events.BreakerChanged{
+				Upstream: upstreamName, Release: releaseName,
+				From: string(c.From), To: string(c.To), Requests: c.Requests, Failures: c.Failures,
+			})
+		})
+	}
+	if s.shedder != nil && r.breaker != nil {
+		r.gates = append(r.gates, r.breaker.Lookout())
+	}
+	if s.shedder != nil {
+		r.gates = append(r.gates, s.shedder)
+	}
+	if r.breaker != nil {
+		r.gates = append(r.gates, r.breaker)
+	}
+}

@@ -1,0 +1,119 @@
+package gateway
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/tidegate/tidegate/internal/auth"
+	"github.com/tidegate/tidegate/internal/edit"
+	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/routes"
+)
+
+// checkCaps refuses a request that is past a stated limit, or that no route could take.
+func (req *request) checkCaps() *gate.Refusal {
+	r := req.HTTP
+	const perLine = len(": \r\n")
+	size := len("Host") + len(r.Host) + perLine
+	for name, values := range r.Header {
+		for _, value := range values {
+			size += len(name) + len(value) + perLine
+		}
+	}
+	switch {
+	case len(r.RequestURI) > listen.MaxTarget:
+		return &gate.Refusal{Reason: record.TargetTooLong}
+	case size > listen.MaxHeaders:
+		return &gate.Refusal{Reason: record.HeadersTooLarge}
+	case strings.Contains(r.RequestURI, " ") || !httpguts.ValidHostHeader(r.Host):
+		// HTTP/2 lets these through, and in HTTP/1 they would mean something else.
+		return &gate.Refusal{Reason: record.BadRequest}
+	case !strings.HasPrefix(req.target.path, "/") || r.Method == http.MethodConnect:
+		return &gate.Refusal{Reason: record.NoRoute}
+	}
+	return nil
+}
+
+// match finds the request's route, and makes sure that no other reading of its path would find a stricter one.
+func (req *request) match() *gate.Refusal {
+	req.path = routes.ParsePath(req.target.path)
+	query := routes.Request{Method: req.HTTP.Method, Host: routes.CanonicalHost(req.HTTP.Host), Path: req.path, Header: req.HTTP.Header}
+	var found routes.Result
+	if asked := edit.Asks(req.HTTP); asked != "" {
+		preflight := query
+		preflight.Method, preflight.Preflight = asked, true
+		found = req.listener.table.Find(&preflight)
+		req.preflight = found.Route != nil && found.Route.CORS
+	}
+	if !req.preflight {
+		found = req.listener.table.Find(&query)
+	}
+	if found.Route == nil {
+		return &gate.Refusal{Reason: record.NoRoute}
+	}
+	r := req.snapshot.routes[found.Route.Name]
+	req.route, req.Record.Route, req.Record.Pattern, req.Record.Upstream = r, r.name, r.pattern.String(), r.Upstream
+	switch {
+	case req.preflight && (found.Missed || !r.cors.Permits(req.HTTP)):
+		return &gate.Refusal{Reason: record.CORSRefused, Rule: r.name}
+	case req.preflight:
+		return nil
+	case len(found.Methods) > 0:
+		req.writer.Header().Set("Allow", strings.Join(found.Methods, ", "))
+		return &gate.Refusal{Reason: record.MethodNotAllowed, Rule: r.name}
+	case found.Missed:
+		return &gate.Refusal{Reason: record.NoRoute, Rule: r.name}
+	}
+	req.Path, req.Params = req.path.String(), r.pattern.Bind(req.path)
+	return req.checkReadings(query)
+}
+
+func (req *request) checkReadings(query routes.Request) *gate.Refusal {
+	r := req.route
+	if r.service == nil {
+		return nil // nobody else will read the path
+	}
+	var contained bool
+	if req.upstreamPath, contained = r.Rewrite.Target(req.subject()); !contained {
+		return &gate.Refusal{Reason: record.AmbiguousPath, Rule: r.name}
+	}
+	if !req.listener.guarded {
+		return nil
+	}
+	var stripped *routes.Pattern
+	if r.Rewrite.ReplacesPrefix() {
+		stripped = &r.pattern
+	}
+	rivals, ok := req.listener.table.Rivals(query, stripped)
+	if !ok {
+		return &gate.Refusal{Reason: record.AmbiguousPath, Rule: r.name}
+	}
+	for _, rival := range rivals {
+		if other := req.snapshot.routes[rival.Name]; other != r && r.lacksGuardOf(other) {
+			return &gate.Refusal{Reason: record.AmbiguousPath, Rule: other.name}
+		}
+	}
+	return nil
+}
+
+// lacksGuardOf reports whether the route would let in a request that the other would not, or charge it less.
+// A route that replies with an error is there to keep requests out, so it counts as a guard.
+func (r *route) lacksGuardOf(other *route) bool {
+	return len(other.methods) > 0 && !auth.Within(r.methods, other.methods) ||
+		!r.Allow.Implies(other.Allow) ||
+		slices.ContainsFunc(other.Limits, func(name string) bool { return !slices.Contains(r.Limits, name) }) ||
+		other.fixed != nil && other.fixed.Status >= http.StatusBadRequest
+}
+
+func (req *request) subject() edit.Subject {
+	host := routes.CanonicalHost(req.HTTP.Host)
+	if strings.Contains(host, ":") {
+		host = "[" + host + "]"
+	}
+	return edit.Subject{Pattern: req.route.pattern, Path: req.path, Params: req.Params, Host: host}
+}

@@ -1,0 +1,98 @@
+package proxy
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/upstream"
+)
+
+const (
+	connectTimeout = 5 * time.Second
+	// idleConnTimeout is under the 60 s and 75 s after which common servers close an idle connection.
+	idleConnTimeout  = 55 * time.Second
+	idleConnsPerHost = 512
+	idleConns        = 8192
+	maxReplyHeader   = 1 << 20
+	// maxProfiles bounds the pools. One that is dropped only costs new connections.
+	maxProfiles = 4096
+)
+
+// profile is all that must be the same for two attempts at one address to share a connection.
+type profile struct {
+	protocol upstream.Protocol
+	// onlyHTTP1 is for upgrades, which HTTP/2 does not have.
+	onlyHTTP1       bool
+	socket          string
+	tlsID, hostname string
+}
+
+// profileOf also reports whether HTTP/2 is only a guess: gRPC cannot work without it, so a gRPC call to an
+// http endpoint uses it, but it is the caller who says that a call is gRPC.
+func profileOf(call *Call, upgrade bool) (p profile, guessed bool) {
+	p.protocol = call.Target.Protocol
+	switch {
+	case p.protocol == upstream.HTTPS:
+		p.tlsID, p.hostname, p.onlyHTTP1 = call.TLS.ID, call.Target.Hostname(), upgrade
+	case upgrade:
+		p.protocol = upstream.HTTP
+	case call.GRPC:
+		p.protocol, guessed = upstream.H2C, p.protocol == upstream.HTTP
+	}
+	if call.Target.Kind == upstream.Unix {
+		p.socket = call.Target.Dial
+	}
+	return p, guessed
+}
+
+// transports is one profile's connections.
+type transports struct {
+	// fresh makes a connection for each request. It takes those that a pooled connection has failed.
+	pooled, fresh *http.Transport
+}
+
+func (s *Standard) transportsFor(p profile, call *Call) *transports {
+	if t, ok := s.profiles.Get(p); ok {
+		return t
+	}
+	t := &transports{pooled: newTransport(p, call), fresh: newTransport(p, call)}
+	t.pooled.Proxy = refuseRepeat
+	t.fresh.DisableKeepAlives = true
+	if first, raced, _ := s.profiles.PeekOrAdd(p, t); raced {
+		return first
+	}
+	return t
+}
+
+func newTransport(p profile, call *Call) *http.Transport {
+	dialer := &net.Dialer{Timeout: connectTimeout}
+	t := &http.Transport{
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			if p.socket != "" {
+				network, address = "unix", p.socket
+			}
+			conn, err := dialer.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return newPatientConn(conn), nil
+		},
+		Protocols:              new(http.Protocols),
+		TLSHandshakeTimeout:    connectTimeout,
+		DisableCompression:     true,
+		MaxIdleConns:           idleConns,
+		MaxIdleConnsPerHost:    idleConnsPerHost,
+		IdleConnTimeout:        idleConnTimeout,
+		MaxResponseHeaderBytes: maxReplyHeader,
+		// ExpectContinueTimeout stays zero: upload does the waiting.
+	}
+	t.Protocols.SetHTTP1(p.protocol != upstream.H2C)
+	t.Protocols.SetUnencryptedHTTP2(p.protocol == upstream.H2C)
+	if p.protocol == upstream.HTTPS {
+		t.Protocols.SetHTTP2(!p.onlyHTTP1)
+		t.TLSClientConfig = call.TLS.Config(call.Target.Endpoint)
+	}
+	return t
+}

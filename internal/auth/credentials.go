@@ -1,0 +1,70 @@
+package auth
+
+import (
+	"cmp"
+	"crypto/tls"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// KeyHeader is where an API key arrives, besides a Bearer token and a header that the route names.
+const KeyHeader = "X-Api-Key"
+
+// Bearer returns the token of an Authorization header's value, or "".
+func Bearer(value string) string {
+	if scheme, token, _ := strings.Cut(value, " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
+// owner returns the consumer whose key a header's value is, or nil. Looking up the hash tells a caller who
+// times it nothing about any key.
+func (d *Directory) owner(header, value string) *record.Identity {
+	if header == "Authorization" {
+		value = cmp.Or(Bearer(value), value)
+	}
+	if value == "" || len(d.byKey) == 0 {
+		return nil
+	}
+	return d.byKey[HashKey(value)]
+}
+
+// RemoveKeys deletes the lines of the named headers that hold a consumer's key. It applies to every route,
+// since callers send their key to open ones too. Any other value may be the upstream's own business.
+func (d *Directory) RemoveKeys(header http.Header, names []string) {
+	for _, name := range names {
+		if values, ok := header[name]; ok {
+			header[name] = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return d.owner(name, value) != nil })
+		}
+	}
+}
+
+// byClientCertificate identifies a caller whose certificate the listener has verified.
+func (d *Directory) byClientCertificate(state *tls.ConnectionState, now time.Time) (record.Identity, failure) {
+	if state == nil || len(state.VerifiedChains) == 0 {
+		return record.Identity{}, absent
+	}
+	leaf := state.VerifiedChains[0][0]
+	if now.After(leaf.NotAfter) {
+		return record.Identity{}, "the certificate has expired"
+	}
+	var names []string
+	for _, uri := range leaf.URIs {
+		names = append(names, uri.String())
+	}
+	names = slices.Concat([]string{leaf.Subject.CommonName}, names, leaf.DNSNames, leaf.EmailAddresses)
+	for _, name := range names {
+		if known := d.byCertificate[name]; known != nil {
+			return *known, ""
+		}
+	}
+	if name := cmp.Or(names...); usableName(name) {
+		return d.named(name), ""
+	}
+	return record.Identity{}, "the certificate has no usable name"
+}

@@ -1,0 +1,114 @@
+package edit
+
+import (
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/net/http/httpguts"
+)
+
+// minCompressed is the size under which gzip saves less than it costs.
+const minCompressed = 1024
+
+var (
+	compressible = regexp.MustCompile(`(?i)^(text/|application/(.+\+)?(json|x-ndjson|xml|javascript|yaml|wasm)\b|image/svg\+xml)`)
+	gzipWriters  = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+)
+
+// Compressor gzips a reply if the caller takes that and it is worth it. A flush still reaches the caller.
+type Compressor struct {
+	http.ResponseWriter
+	request *http.Request
+	gzip    *gzip.Writer
+}
+
+// Compress returns the writer to which a request's reply should go.
+func Compress(w http.ResponseWriter, r *http.Request) *Compressor {
+	return &Compressor{ResponseWriter: w, request: r}
+}
+
+// WriteHeader decides, from the reply's headers.
+func (c *Compressor) WriteHeader(status int) {
+	if header := c.Header(); worthCompressing(status, header) {
+		if !httpguts.HeaderValuesContainsToken(header["Vary"], "Accept-Encoding") {
+			header.Add("Vary", "Accept-Encoding")
+		}
+		if acceptsGzip(c.request) {
+			c.begin(header)
+		}
+	}
+	c.ResponseWriter.WriteHeader(status)
+}
+
+func (c *Compressor) begin(header http.Header) {
+	header.Set("Content-Encoding", "gzip")
+	// These describe the bytes that the upstream sent.
+	for _, name := range []string{"Content-Length", "Accept-Ranges", "Content-Digest", "Repr-Digest", "Digest", "Content-Md5"} {
+		delete(header, name)
+	}
+	if tag := header.Get("Etag"); tag != "" && !strings.HasPrefix(tag, "W/") {
+		header.Set("Etag", "W/"+tag)
+	}
+	if c.request.Method != http.MethodHead {
+		c.gzip = gzipWriters.Get().(*gzip.Writer)
+		c.gzip.Reset(c.ResponseWriter)
+	}
+}
+
+func worthCompressing(status int, header http.Header) bool {
+	contentType := header.Get("Content-Type")
+	length, err := strconv.ParseInt(header.Get("Content-Length"), 10, 64)
+	return status >= http.StatusOK && status != http.StatusNoContent && status != http.StatusPartialContent && status != http.StatusNotModified &&
+		(err != nil || length >= minCompressed) && header.Get("Content-Encoding") == "" &&
+		!httpguts.HeaderValuesContainsToken(header["Cache-Control"], "no-transform") &&
+		compressible.MatchString(contentType) && !strings.HasPrefix(strings.ToLower(contentType), "text/event-stream")
+}
+
+func acceptsGzip(r *http.Request) bool {
+	accepted := false
+	for offer := range strings.SplitSeq(strings.ToLower(strings.Join(r.Header["Accept-Encoding"], ",")), ",") {
+		coding, weight, weighted := strings.Cut(strings.ReplaceAll(offer, " ", ""), ";q=")
+		wanted := !weighted || strings.Trim(weight, "0.") != ""
+		switch coding {
+		case "gzip":
+			return wanted
+		case "*":
+			accepted = wanted
+		}
+	}
+	return accepted
+}
+
+func (c *Compressor) Write(p []byte) (int, error) {
+	if c.gzip != nil {
+		return c.gzip.Write(p)
+	}
+	return c.ResponseWriter.Write(p)
+}
+
+// FlushError is what http.ResponseController calls to flush.
+func (c *Compressor) FlushError() error {
+	if c.gzip != nil {
+		if err := c.gzip.Flush(); err != nil {
+			return err
+		}
+	}
+	return http.NewResponseController(c.ResponseWriter).Flush()
+}
+
+// Unwrap returns the writer below.
+func (c *Compressor) Unwrap() http.ResponseWriter { return c.ResponseWriter }
+
+// Finish ends the compressed stream. Do not call it for a reply that was cut short, which must not look whole.
+func (c *Compressor) Finish() {
+	if c.gzip != nil {
+		_ = c.gzip.Close()
+		c.gzip.Reset(nil)
+		gzipWriters.Put(c.gzip)
+		c.gzip = nil
+	}
+}

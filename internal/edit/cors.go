@@ -1,0 +1,135 @@
+package edit
+
+import (
+	"errors"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/cors"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/units"
+	"github.com/tidegate/tidegate/routes"
+)
+
+// CORSSettings is a route's `cors`.
+type CORSSettings struct {
+	Origins     []AllowedOrigin `yaml:"origins"`
+	Methods     []routes.Method `yaml:"methods"`
+	Headers     []HeaderName    `yaml:"headers"`
+	Expose      []HeaderName    `yaml:"expose"`
+	Credentials bool            `yaml:"credentials"`
+	MaxAge      units.Duration  `yaml:"max_age"`
+}
+
+// AllowedOrigin is "*", or an origin as browsers send it, whose host may start with "*.".
+type AllowedOrigin string
+
+var originForm = regexp.MustCompile(`^[a-z][a-z0-9+.-]*://(\*\.)?([a-z0-9_.-]+|\[[0-9a-f:]+\])(:\d+)?$`)
+
+// UnmarshalText drops a final slash and a default port, with which the origin would never match.
+func (o *AllowedOrigin) UnmarshalText(raw []byte) error {
+	text := strings.TrimSuffix(strings.ToLower(string(raw)), "/")
+	if text != "*" && !originForm.MatchString(text) {
+		return errors.New(`is not an origin; write one like https://app.example.com, "https://*.example.com" or "*"`)
+	}
+	for scheme, port := range map[string]string{"http:": ":80", "https:": ":443"} {
+		if strings.HasPrefix(text, scheme) {
+			text = strings.TrimSuffix(text, port)
+		}
+	}
+	*o = AllowedOrigin(text)
+	return nil
+}
+
+// HeaderName is the name of a header, or "*".
+type HeaderName string
+
+// UnmarshalText takes one name.
+func (n *HeaderName) UnmarshalText(text []byte) error {
+	if !httpguts.ValidHeaderFieldName(string(text)) {
+		return errors.New("is not a header name; write several as a list")
+	}
+	*n = HeaderName(text)
+	return nil
+}
+
+// alwaysExposed lets a page read why it was refused, and what served it.
+var alwaysExposed = []HeaderName{"Retry-After", "X-Release-Tag", "X-Request-Id", "X-Tidegate-Reason"}
+
+const defaultMaxAge = 10 * time.Minute
+
+// CORS answers for a route in place of its upstream.
+type CORS struct{ policy *cors.Cors }
+
+// New reports what is wrong with the settings and returns their policy.
+func (s *CORSSettings) New(at *check.Field) *CORS {
+	if at.Require("origins", "[https://app.example.com]") && len(s.Origins) == 0 {
+		at.Key("origins").Errorf("is empty; list the origins that may call")
+	}
+	if s.Credentials && slices.Contains(s.Origins, "*") {
+		at.Key("credentials").Errorf(`cannot be used with the origin "*": any site could then act as a user`)
+	}
+	methods, headers := texts(s.Methods), texts(s.Headers)
+	if !at.Key("methods").Present() {
+		methods = new(routes.Method).Spellings("")
+	}
+	if !at.Key("headers").Present() {
+		headers = []string{"*"}
+	}
+	return &CORS{cors.New(cors.Options{
+		AllowedOrigins: texts(s.Origins), AllowedMethods: methods, AllowedHeaders: headers, AllowCredentials: s.Credentials,
+		ExposedHeaders: texts(slices.Concat(s.Expose, alwaysExposed)), MaxAge: int(s.MaxAge.Or(defaultMaxAge).Seconds()),
+	})}
+}
+
+func texts[T ~string](values []T) []string {
+	plain := make([]string, len(values))
+	for i, value := range values {
+		plain[i] = string(value)
+	}
+	return plain
+}
+
+// Asks returns the method that a preflight asks about, or "" for any other request.
+func Asks(r *http.Request) string {
+	if r.Method != http.MethodOptions || r.Header.Get("Origin") == "" {
+		return ""
+	}
+	return r.Header.Get("Access-Control-Request-Method")
+}
+
+// Permits reports whether the policy grants a preflight.
+func (c *CORS) Permits(r *http.Request) bool {
+	header := http.Header{}
+	c.Apply(r, header)
+	return header["Access-Control-Allow-Origin"] != nil
+}
+
+// Apply replaces a reply's CORS headers with the policy's. A nil policy leaves them alone.
+func (c *CORS) Apply(r *http.Request, header http.Header) {
+	if c == nil {
+		return
+	}
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Access-Control-") })
+	if asked := r.Header["Access-Control-Request-Headers"]; asked != nil {
+		// The library expects the names as browsers send them: in lower case and in order.
+		names := strings.FieldsFunc(strings.ToLower(strings.Join(asked, ",")), func(r rune) bool { return r == ',' || r == ' ' })
+		slices.Sort(names)
+		r = &http.Request{Method: r.Method, Header: r.Header.Clone()}
+		r.Header.Set("Access-Control-Request-Headers", strings.Join(slices.Compact(names), ","))
+	}
+	c.policy.HandlerFunc(headersOnly(header), r)
+}
+
+// headersOnly lets the library write to a header map.
+type headersOnly http.Header
+
+func (h headersOnly) Header() http.Header       { return http.Header(h) }
+func (headersOnly) Write(p []byte) (int, error) { return len(p), nil }
+func (headersOnly) WriteHeader(int)             {}

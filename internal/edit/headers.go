@@ -1,0 +1,102 @@
+// Package edit is what a route can do to a request and its reply besides passing them on: change headers and
+// paths, answer CORS, redirect, reply by itself and compress.
+package edit
+
+import (
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/tidegate/tidegate/internal/check"
+)
+
+// Headers is a route's `request_headers` or `reply_headers`.
+type Headers struct {
+	Set    map[string]HeaderValue `yaml:"set"`
+	Remove []string               `yaml:"remove"`
+}
+
+// HeaderValue is the value of a header. It may be a credential.
+type HeaderValue string
+
+// Secret keeps the value out of messages.
+func (HeaderValue) Secret() {}
+
+// UnmarshalText refuses what would end the header's line.
+func (v *HeaderValue) UnmarshalText(text []byte) error {
+	if !httpguts.ValidHeaderFieldValue(string(text)) {
+		return errors.New("has a line break or a control character, which a header cannot have")
+	}
+	*v = HeaderValue(text)
+	return nil
+}
+
+// framing is the headers that belong to one connection, or say where a message ends.
+var framing = []string{"Connection", "Content-Length", "Expect", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
+
+// Check reports names that cannot be edited.
+func (h Headers) Check(at *check.Field) {
+	problem := func(name string) string {
+		switch canonical := http.CanonicalHeaderKey(name); {
+		case !httpguts.ValidHeaderFieldName(name) || strings.Contains(name, "*"):
+			return "is not a header name"
+		case canonical == "Host":
+			return "is changed with `rewrite.host`"
+		case slices.Contains(framing, canonical):
+			return "belongs to the connection, and the gateway sets it"
+		}
+		return ""
+	}
+	seen := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(h.Set)) {
+		field := at.Key("set").Key(name)
+		if wrong := problem(name); wrong != "" {
+			field.KeyErrorf("%s %s", check.Quote(name), wrong)
+		} else if seen[strings.ToLower(name)] {
+			field.KeyErrorf("duplicate header %s; header names ignore case", check.Quote(name))
+		}
+		seen[strings.ToLower(name)] = true
+	}
+	for i, name := range h.Remove {
+		if field, wrong := at.Key("remove").Index(i), problem(name); wrong != "" {
+			field.Errorf("%s %s", field.Word(), wrong)
+		}
+	}
+}
+
+// Withhold removes every header that is to be set or removed, and its spellings with "_" for "-", which some
+// servers would read as the same.
+func (h Headers) Withhold(header http.Header) {
+	if len(h.Remove)+len(h.Set) == 0 {
+		return
+	}
+	for name := range header {
+		same := func(edited string) bool { return strings.EqualFold(Dashed(edited), Dashed(name)) }
+		edited := slices.ContainsFunc(h.Remove, same)
+		for set := range h.Set {
+			edited = edited || same(set)
+		}
+		if edited {
+			delete(header, name)
+		}
+	}
+}
+
+// Apply removes, then sets.
+func (h Headers) Apply(header http.Header) {
+	h.Withhold(header)
+	for _, name := range h.Remove {
+		// An entry with no value keeps net/http from adding its own, as it would for User-Agent.
+		header[http.CanonicalHeaderKey(name)] = nil
+	}
+	for name, value := range h.Set {
+		header.Set(name, string(value))
+	}
+}
+
+// Dashed returns a header's name as a CGI-style server understands it.
+func Dashed(name string) string { return strings.ReplaceAll(name, "_", "-") }

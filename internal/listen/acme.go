@@ -1,0 +1,172 @@
+package listen
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/mail"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddyserver/certmagic"
+	"go.uber.org/zap"
+
+	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/files"
+	"github.com/tidegate/tidegate/routes"
+)
+
+// ACMESettings is a listener's `tls.acme`.
+type ACMESettings struct {
+	Email     Email         `yaml:"email"`
+	Domains   []routes.Host `yaml:"domains"`
+	Directory DirectoryURL  `yaml:"directory"`
+	// CA is the authorities that Directory is verified against, instead of the system's.
+	CA string `yaml:"ca"`
+}
+
+// Email is a contact address.
+type Email string
+
+// UnmarshalText keeps the address alone.
+func (e *Email) UnmarshalText(text []byte) error {
+	parsed, err := mail.ParseAddress(string(text))
+	if err != nil {
+		return errors.New("is not an email address")
+	}
+	*e = Email(parsed.Address)
+	return nil
+}
+
+// DirectoryURL is an ACME server's directory.
+type DirectoryURL string
+
+// UnmarshalText insists on https, as ACME does.
+func (d *DirectoryURL) UnmarshalText(text []byte) error {
+	if u, err := url.Parse(string(text)); err != nil || u.Scheme != "https" || u.Host == "" {
+		return errors.New("is not an https URL")
+	}
+	*d = DirectoryURL(text)
+	return nil
+}
+
+// ACME is what a listener asks of a certificate authority.
+type ACME struct {
+	email, directory string
+	domains          []string
+	roots            *x509.CertPool
+}
+
+func (s *ACMESettings) load(at *check.Field, loader *files.Loader, hosts []string) *ACME {
+	a := &ACME{
+		email: string(s.Email), directory: cmp.Or(string(s.Directory), certmagic.LetsEncryptProductionCA),
+		roots: loader.Authorities(s.CA, at.Key("ca")),
+	}
+	issuable := func(host string) bool {
+		_, notAddress := netip.ParseAddr(host)
+		return notAddress != nil && !strings.HasPrefix(host, "*") && (s.Directory != "" || certmagic.SubjectQualifiesForPublicCert(host))
+	}
+	for i, domain := range s.Domains {
+		if field := at.Key("domains").Index(i); !issuable(string(domain)) {
+			field.Errorf("%s cannot get a certificate this way: it is a wildcard, an address or a private name", field.Word())
+		}
+		a.domains = append(a.domains, string(domain))
+	}
+	if !at.Key("domains").Present() {
+		a.domains = slices.DeleteFunc(hosts, func(host string) bool { return !issuable(host) })
+	}
+	if len(a.domains) == 0 {
+		at.Errorf("has no name to get a certificate for; give `domains`, or a `host` on the listener's routes")
+	}
+	slices.Sort(a.domains)
+	a.domains = slices.Compact(a.domains)
+	return a
+}
+
+// Challenges is where the authority's challenges arrive: the addresses of a listener with TLS and, unless
+// empty, of one without.
+type Challenges struct{ TLS, HTTP string }
+
+// Managed obtains and renews certificates in the background. Its methods accept nil, which manages nothing.
+type Managed struct {
+	wanted     *ACME
+	challenges Challenges
+	cache      *certmagic.Cache
+	config     *certmagic.Config
+	issuer     *certmagic.ACMEIssuer
+	stop       context.CancelFunc
+}
+
+// Manage returns previous if that already does what is wanted. Otherwise it starts anew from the certificates
+// in dir, and the caller must stop previous. onChange is told of each certificate obtained and each failure.
+func (a *ACME) Manage(previous *Managed, dir string, at Challenges, onChange func(domain string, cause error)) *Managed {
+	if previous != nil && previous.challenges == at && a.same(previous.wanted) {
+		return previous
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	m, quiet := &Managed{wanted: a, challenges: at, stop: stop}, zap.NewNop()
+	m.cache = certmagic.NewCache(certmagic.CacheOptions{
+		GetConfigForCert: func(certmagic.Certificate) (*certmagic.Config, error) { return m.config, nil }, Logger: quiet,
+	})
+	m.config = certmagic.New(m.cache, certmagic.Config{
+		Storage: &certmagic.FileStorage{Path: dir}, Logger: quiet,
+		OnEvent: func(_ context.Context, event string, data map[string]any) error {
+			if cause, _ := data["error"].(error); ctx.Err() == nil && (event == "cert_obtained" || event == "cert_failed" && cause != nil) {
+				onChange(fmt.Sprint(data["identifier"]), cause)
+			}
+			return nil
+		},
+	})
+	// certmagic opens a port of its own for a challenge unless it finds that one taken, so it is given ours.
+	host, tlsPort := hostAndPort(at.TLS)
+	_, httpPort := hostAndPort(at.HTTP)
+	m.issuer = certmagic.NewACMEIssuer(m.config, certmagic.ACMEIssuer{
+		CA: a.directory, Email: a.email, Agreed: true, TrustedRoots: a.roots, Logger: quiet,
+		ListenHost: host, AltTLSALPNPort: tlsPort, AltHTTPPort: httpPort, DisableHTTPChallenge: at.HTTP == "",
+	})
+	m.config.Issuers = []certmagic.Issuer{m.issuer}
+	for _, domain := range a.domains {
+		if err := m.config.ManageAsync(ctx, []string{domain}); err != nil {
+			onChange(domain, err)
+		}
+	}
+	return m
+}
+
+func (a *ACME) same(other *ACME) bool {
+	return a.email == other.email && a.directory == other.directory && slices.Equal(a.domains, other.domains) && a.roots.Equal(other.roots)
+}
+
+func hostAndPort(address string) (string, int) {
+	host, digits, _ := net.SplitHostPort(address)
+	port, _ := strconv.Atoi(digits)
+	return host, port
+}
+
+func (m *Managed) covers(name string) bool {
+	if m == nil {
+		return false
+	}
+	_, found := slices.BinarySearch(m.wanted.domains, name)
+	return found
+}
+
+// Answer replies to a request that is the authority's challenge, and reports whether it was one.
+func (m *Managed) Answer(w http.ResponseWriter, r *http.Request) bool {
+	return m != nil && certmagic.LooksLikeHTTPChallenge(r) && m.covers(routes.CanonicalHost(r.Host)) && m.issuer.HandleHTTPChallenge(w, r)
+}
+
+// Stop ends renewals and any order under way.
+func (m *Managed) Stop() {
+	if m != nil {
+		m.stop()
+		m.cache.Stop()
+	}
+}

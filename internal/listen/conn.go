@@ -1,0 +1,148 @@
+package listen
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// refusalLinger bounds the goodbye to a refused connection.
+const refusalLinger = 500 * time.Millisecond
+
+// socket is an accepted connection, counted until it is closed.
+type socket struct {
+	*net.TCPConn
+	server *Server
+	// remote is the peer, or the client that its PROXY header names.
+	remote net.Addr
+	// unread is what the front has read past its own part.
+	unread []byte
+	closed sync.Once
+}
+
+func (c *socket) Read(p []byte) (int, error) {
+	if len(c.unread) == 0 {
+		return c.TCPConn.Read(p)
+	}
+	n := copy(p, c.unread)
+	c.unread = c.unread[n:]
+	return n, nil
+}
+
+func (c *socket) RemoteAddr() net.Addr { return c.remote }
+
+func (c *socket) Close() error {
+	c.closed.Do(func() {
+		c.server.budget.open.Add(-1)
+		c.server.open.Add(-1)
+	})
+	return c.TCPConn.Close()
+}
+
+type halfCloser interface {
+	net.Conn
+	CloseWrite() error
+}
+
+// stream is a connection as the HTTP/1 server reads it. It knows when a request has begun to arrive, which
+// the server does not tell: so it can say why such a request timed out, and a drain can wait for it.
+type stream struct {
+	halfCloser
+	server *Server
+
+	mu sync.Mutex // guards the fields below
+	// between is true from the end of one request to the end of the next one's headers, and arriving once some
+	// of those have been read.
+	between, arriving bool
+	// used is set by the first bytes, and http2 if they were that protocol's.
+	used, http2 bool
+}
+
+func newStream(conn halfCloser, server *Server) *stream {
+	return &stream{halfCloser: conn, server: server, between: true}
+}
+
+// NetConn returns the layer below, as tls.Conn does.
+func (c *stream) NetConn() net.Conn { return c.halfCloser }
+
+func (c *stream) Read(p []byte) (int, error) {
+	n, err := c.halfCloser.Read(p)
+	c.mu.Lock()
+	if n > 0 && !c.used {
+		c.used, c.http2 = true, bytes.HasPrefix(p[:n], []byte("PRI "))
+	}
+	if n > 0 && c.between && !c.arriving && !c.http2 {
+		c.arriving = true
+		c.server.beginArrival()
+	}
+	tooSlow := c.arriving && errors.Is(err, os.ErrDeadlineExceeded)
+	c.mu.Unlock()
+	if tooSlow {
+		c.setState(http.StateClosed)
+		c.server.refuse(c.halfCloser, c.RemoteAddr().String(), record.HeadersTooSlow)
+	}
+	return n, err
+}
+
+func (c *stream) setState(state http.ConnState) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.arriving {
+		c.server.endArrival()
+	}
+	c.between, c.arriving = state == http.StateNew || state == http.StateIdle, false
+	c.server.stir()
+}
+
+func noteState(conn net.Conn, state http.ConnState) {
+	if c, ok := conn.(interface{ setState(http.ConnState) }); ok {
+		c.setState(state)
+	}
+}
+
+// secureStream is a stream over TLS. The server finds the handshake's result through ConnectionState.
+type secureStream struct {
+	*stream
+	secure *tls.Conn
+}
+
+func (c secureStream) ConnectionState() tls.ConnectionState { return c.secure.ConnectionState() }
+
+// refuse answers a connection outside the HTTP server, and closes it.
+func (s *Server) refuse(conn halfCloser, peer string, reason record.Reason) {
+	defer conn.Close()
+	var reply rawReply
+	s.site.RefuseConnection(&reply, peer, reason)
+	_ = conn.SetDeadline(time.Now().Add(refusalLinger))
+	_ = (&http.Response{
+		ProtoMajor: 1, ProtoMinor: 1, StatusCode: reply.status, Header: reply.Header(), Close: true,
+		ContentLength: int64(reply.Len()), Body: io.NopCloser(&reply),
+	}).Write(conn)
+	_ = conn.CloseWrite()
+	// Closing on unread bytes would reset the connection, and the caller could lose the reply.
+	_, _ = io.CopyN(io.Discard, conn, maxHead)
+}
+
+// rawReply is a ResponseWriter that only collects.
+type rawReply struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (r *rawReply) Header() http.Header {
+	if r.header == nil {
+		r.header = http.Header{}
+	}
+	return r.header
+}
+
+func (r *rawReply) WriteHeader(status int) { r.status = status }

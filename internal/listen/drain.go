@@ -1,0 +1,81 @@
+package listen
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/gate"
+)
+
+const (
+	// Closing a port resets the connections that the system has accepted for it. So those are taken first:
+	// until none comes for backlogWait, and at most maxBacklog.
+	backlogWait, maxBacklog = 2 * time.Millisecond, 512
+	// quietFor is how long connections must have been still before the idle ones are closed. A request may be
+	// on its way on any of them.
+	quietFor  = 500 * time.Millisecond
+	drainPoll = 5 * time.Millisecond
+	// cutOffGrace is how long requests that are cut off at the deadline get to say so.
+	cutOffGrace = time.Second
+)
+
+// drainState is what a drain waits for.
+type drainState struct {
+	windingDown, closing atomic.Bool
+	// accepted is closed once the port is.
+	accepted chan struct{}
+	// arriving counts handshakes, and requests whose headers have begun. The HTTP server's own shutdown would
+	// drop them.
+	open, arriving, handling atomic.Int64
+	stirred                  atomic.Bool
+}
+
+func (d *drainState) beginArrival() { d.arriving.Add(1) }
+
+func (d *drainState) endArrival() {
+	d.stir()
+	d.arriving.Add(-1)
+}
+
+func (d *drainState) stir() {
+	if d.closing.Load() {
+		d.stirred.Store(true)
+	}
+}
+
+// WindDown makes every further reply close its connection, so that callers move to other nodes.
+func (s *Server) WindDown() { s.windingDown.Store(true) }
+
+// Drain stops accepting, and lets requests, streams and tunnels finish until ctx is done. It then cuts off
+// what is left. Serve must have been called.
+func (s *Server) Drain(ctx context.Context) {
+	s.WindDown()
+	s.closing.Store(true)
+	_ = s.port.SetDeadline(time.Now())
+	<-s.accepted
+
+	quietSince := time.Now()
+	await(ctx, func() bool {
+		if s.stirred.Swap(false) || s.arriving.Load() > 0 {
+			quietSince = time.Now()
+		}
+		return s.open.Load() == 0 || time.Since(quietSince) >= quietFor
+	})
+	_ = s.http.Shutdown(ctx)
+	idle := func() bool { return s.handling.Load() == 0 }
+	await(ctx, idle)
+
+	s.cutOff(gate.ErrStopping)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), cutOffGrace)
+	defer cancel()
+	await(grace, idle)
+	_ = s.http.Shutdown(grace)
+	s.Close()
+}
+
+func await(ctx context.Context, condition func() bool) {
+	for !condition() && ctx.Err() == nil {
+		time.Sleep(drainPoll)
+	}
+}

@@ -1,0 +1,157 @@
+package listen
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/units"
+)
+
+const (
+	// MaxHeaders and MaxTarget are the stated limits, which the handler holds exactly. The server gives up a
+	// little past both together, with a plain 431.
+	MaxHeaders, MaxTarget = 64 << 10, 16 << 10
+	maxHead               = 2 * MaxHeaders
+	maxStreams            = 250
+	// writeStall bounds a write to an HTTP/2 connection, on which one stuck reader would hold up every stream.
+	writeStall = time.Minute
+)
+
+// Front is what happens on a connection before HTTP. It is read for each one, so it can change while running.
+type Front struct {
+	// TLS is nil on a cleartext listener.
+	TLS *tls.Config
+	// ProxyFrom is the peers whose connections start with a PROXY header.
+	ProxyFrom units.Networks
+}
+
+// Site is what a server serves.
+type Site interface {
+	http.Handler
+	Front() Front
+	// RefuseConnection answers, and accounts for, a connection that has not produced a request.
+	RefuseConnection(w http.ResponseWriter, peer string, reason record.Reason)
+}
+
+// Budget counts the connections of the servers that share it.
+type Budget struct {
+	limits Limits
+	most   int64
+	open   atomic.Int64
+	// refusing has a place for each connection that is being told that there is no room.
+	refusing chan struct{}
+}
+
+// NewBudget returns a budget with no connection open.
+func NewBudget(limits Limits) *Budget {
+	const maxRefusing = 64
+	return &Budget{limits: limits, most: limits.most(), refusing: make(chan struct{}, maxRefusing)}
+}
+
+// Use returns how many connections are open, and how many may be.
+func (b *Budget) Use() (open, most int64) { return b.open.Load(), b.most }
+
+// Server is one listener.
+type Server struct {
+	port   *net.TCPListener
+	budget *Budget
+	site   Site
+	http   *http.Server
+	// ready carries connections that have been through the front to the HTTP server.
+	ready     chan net.Conn
+	closed    chan struct{}
+	closeOnce sync.Once
+	// base is the context of every request. Ending it is the only thing that reaches a tunnel.
+	base   context.Context
+	cutOff context.CancelCauseFunc
+	drainState
+}
+
+// Open takes a port. setting names it in an error.
+func Open(setting string, address Address, budget *Budget) (*Server, error) {
+	port, err := net.Listen("tcp", string(address))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", setting, err)
+	}
+	s := &Server{port: port.(*net.TCPListener), budget: budget, ready: make(chan net.Conn), closed: make(chan struct{})}
+	s.base, s.cutOff = context.WithCancelCause(context.Background())
+	s.accepted = make(chan struct{})
+	s.http = &http.Server{
+		Handler:           http.HandlerFunc(s.handle),
+		BaseContext:       func(net.Listener) context.Context { return s.base },
+		ConnState:         noteState,
+		ReadHeaderTimeout: s.headerTimeout(), IdleTimeout: budget.limits.IdleTimeout.Or(defaultIdleTimeout), MaxHeaderBytes: maxHead,
+		Protocols: new(http.Protocols),
+		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: maxStreams, WriteByteTimeout: writeStall},
+		// What callers get wrong is theirs to see, and must not let them fill the log.
+		ErrorLog:                     slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		DisableGeneralOptionsHandler: true,
+	}
+	s.http.Protocols.SetHTTP1(true)
+	s.http.Protocols.SetHTTP2(true)
+	s.http.Protocols.SetUnencryptedHTTP2(true)
+	return s, nil
+}
+
+func (s *Server) headerTimeout() time.Duration {
+	return s.budget.limits.HeaderTimeout.Or(defaultHeaderTimeout)
+}
+
+// Address returns the address that the server listens on.
+func (s *Server) Address() string { return s.port.Addr().String() }
+
+// Serve returns nil once the server has been drained or closed.
+func (s *Server) Serve(site Site) error {
+	s.site = site
+	go s.accept()
+	if err := s.http.Serve(handoff{s}); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
+	s.handling.Add(1)
+	defer s.handling.Add(-1)
+	if s.windingDown.Load() {
+		// Over HTTP/2 the server turns this into GOAWAY.
+		w.Header().Set("Connection", "close")
+	}
+	s.site.ServeHTTP(w, r)
+}
+
+// Close ends every connection at once.
+func (s *Server) Close() {
+	s.cutOff(gate.ErrStopping)
+	_ = s.http.Close()
+	_ = s.port.Close()
+}
+
+// handoff is the listener that the HTTP server sees.
+type handoff struct{ *Server }
+
+func (h handoff) Accept() (net.Conn, error) {
+	select {
+	case conn := <-h.ready:
+		return conn, nil
+	case <-h.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (h handoff) Close() error {
+	h.closeOnce.Do(func() { close(h.closed) })
+	return nil
+}
+
+func (h handoff) Addr() net.Addr { return h.port.Addr() }

@@ -1,0 +1,67 @@
+package problem
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+)
+
+const grpcContentType = "application/grpc"
+
+// grpcCodes is not gRPC's own mapping from HTTP, in which 429 is UNAVAILABLE: clients retry that as an outage.
+var grpcCodes = map[int]codes.Code{
+	http.StatusBadRequest:                  codes.InvalidArgument,
+	http.StatusUnauthorized:                codes.Unauthenticated,
+	http.StatusForbidden:                   codes.PermissionDenied,
+	http.StatusNotFound:                    codes.Unimplemented,
+	http.StatusMethodNotAllowed:            codes.Unimplemented,
+	http.StatusRequestTimeout:              codes.DeadlineExceeded,
+	http.StatusRequestEntityTooLarge:       codes.ResourceExhausted,
+	http.StatusRequestURITooLong:           codes.ResourceExhausted,
+	http.StatusTooManyRequests:             codes.ResourceExhausted,
+	http.StatusRequestHeaderFieldsTooLarge: codes.ResourceExhausted,
+	http.StatusBadGateway:                  codes.Unavailable,
+	http.StatusServiceUnavailable:          codes.Unavailable,
+	http.StatusGatewayTimeout:              codes.DeadlineExceeded,
+}
+
+// IsGRPC reports whether a request is a gRPC call. gRPC-Web, which HTTP/1.1 can carry, is not.
+func IsGRPC(r *http.Request) bool { return grpcType(r) == grpcContentType }
+
+// grpcType returns the type of a gRPC or gRPC-Web call without its encoding, or "".
+func grpcType(r *http.Request) string {
+	contentType := strings.ToLower(r.Header.Get("Content-Type"))
+	if end := strings.IndexAny(contentType, "+; "); end >= 0 {
+		contentType = contentType[:end]
+	}
+	native, web := contentType == grpcContentType && r.ProtoMajor == 2, contentType == grpcContentType+"-web" || contentType == grpcContentType+"-web-text"
+	if r.Method == http.MethodPost && (native || web) {
+		return contentType
+	}
+	return ""
+}
+
+// writeGRPC sends a reply that is nothing but headers, as gRPC does for a call that fails at once.
+func writeGRPC(w http.ResponseWriter, contentType string, problem details, wait time.Duration) {
+	code, known := grpcCodes[problem.Status]
+	if !known {
+		code = codes.Internal
+	}
+	message := fmt.Sprintf("%s: %s", problem.Reason, problem.Detail)
+	if problem.Rule != "" {
+		message += " Rule: " + url.PathEscape(problem.Rule) + "."
+	}
+	header := w.Header()
+	header.Set("Content-Type", contentType)
+	header.Set("Grpc-Status", strconv.Itoa(int(code)))
+	header.Set("Grpc-Message", message)
+	if wait > 0 {
+		header.Set("Grpc-Retry-Pushback-Ms", strconv.FormatInt(wait.Milliseconds()+1, 10))
+	}
+	w.WriteHeader(http.StatusOK)
+}

@@ -1,0 +1,152 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidegate/tidegate/internal/units"
+)
+
+const (
+	defaultRefresh = 5 * time.Second
+	// weightSteps is how finely SRV weights are followed: the heaviest record gets this many turns.
+	weightSteps = 20
+	// parallelLookups bounds the look-ups of one SRV name's targets.
+	parallelLookups = 16
+)
+
+// DNS is the `dns` section.
+type DNS struct {
+	// Servers replace the system's.
+	Servers []Server       `yaml:"servers"`
+	Refresh units.Duration `yaml:"refresh"`
+}
+
+// Server is a DNS server's address.
+type Server struct{ netip.AddrPort }
+
+// UnmarshalText reads an IP address with an optional port.
+func (s *Server) UnmarshalText(text []byte) (err error) {
+	if addr, err := netip.ParseAddr(string(text)); err == nil {
+		s.AddrPort = netip.AddrPortFrom(addr, 53)
+		return nil
+	}
+	if s.AddrPort, err = netip.ParseAddrPort(string(text)); err != nil {
+		return errors.New("is not an IP address with an optional port, such as 10.0.0.2 or 127.0.0.1:8600")
+	}
+	return nil
+}
+
+func (d DNS) equal(other DNS) bool {
+	return d.Refresh == other.Refresh && slices.Equal(d.Servers, other.Servers)
+}
+
+type resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+	LookupSRV(ctx context.Context, service, proto, name string) (string, []*net.SRV, error)
+}
+
+func (d DNS) resolver() resolver {
+	// Without StrictErrors, a lost answer for one family would pass for the name having none of it.
+	r := &net.Resolver{StrictErrors: true}
+	if len(d.Servers) > 0 {
+		var turn atomic.Uint64
+		r.PreferGo = true
+		r.Dial = func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, d.Servers[turn.Add(1)%uint64(len(d.Servers))].String())
+		}
+	}
+	return r
+}
+
+// resolve returns an endpoint's targets in the order in which they take turns, which does not depend on the
+// order of the answer.
+func resolve(ctx context.Context, r resolver, e Endpoint) ([]Target, error) {
+	if e.Kind != SRV {
+		host, port, _ := net.SplitHostPort(e.Address)
+		return resolveHost(ctx, r, e, host, port)
+	}
+	_, records, err := r.LookupSRV(ctx, "", "", e.Address)
+	if len(records) == 0 {
+		return nil, err
+	}
+	slices.SortFunc(records, func(a, b *net.SRV) int {
+		return cmp.Or(cmp.Compare(a.Priority, b.Priority), strings.Compare(a.Target, b.Target), cmp.Compare(a.Port, b.Port))
+	})
+	found := make([][]Target, len(records))
+	var lookups errgroup.Group
+	lookups.SetLimit(parallelLookups)
+	for i, record := range records {
+		lookups.Go(func() (err error) {
+			if found[i], err = resolveHost(ctx, r, e, record.Target, strconv.Itoa(int(record.Port))); gone(err) {
+				return nil
+			}
+			return err
+		})
+	}
+	err = lookups.Wait()
+	if targets := byWeight(records, found); len(targets) > 0 {
+		return targets, nil
+	}
+	return nil, err
+}
+
+// byWeight gives each record turns in proportion to its weight among those of its priority, and at least one.
+func byWeight(records []*net.SRV, found [][]Target) []Target {
+	heaviest, lightest := map[uint16]int{}, map[uint16]int{}
+	for _, record := range records {
+		weight := max(1, int(record.Weight))
+		heaviest[record.Priority] = max(heaviest[record.Priority], weight)
+		lightest[record.Priority] = min(cmp.Or(lightest[record.Priority], weight), weight)
+	}
+	var targets []Target
+	for round := range weightSteps {
+		for i, record := range records {
+			most := heaviest[record.Priority]
+			turns := (weightSteps*max(1, int(record.Weight)) + most/2) / most
+			// Spreading a record's turns over the rounds keeps the heavy ones from coming in a run.
+			if round > 0 && (most == lightest[record.Priority] || round*turns%weightSteps >= turns) {
+				continue
+			}
+			for _, target := range found[i] {
+				target.priority = record.Priority
+				targets = append(targets, target)
+			}
+		}
+	}
+	slices.SortStableFunc(targets, func(a, b Target) int { return cmp.Compare(a.priority, b.priority) })
+	return targets
+}
+
+// resolveHost alternates the two families, so that a retry after one tries the other.
+func resolveHost(ctx context.Context, r resolver, e Endpoint, host, port string) ([]Target, error) {
+	addresses, err := r.LookupNetIP(ctx, "ip", host)
+	for i := range addresses {
+		addresses[i] = addresses[i].Unmap()
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	var families [2][]Target
+	for _, addr := range slices.Compact(addresses) {
+		family := &families[addr.BitLen()/128]
+		*family = append(*family, Target{Endpoint: e, Dial: net.JoinHostPort(addr.String(), port)})
+	}
+	var targets []Target
+	for i := range max(len(families[0]), len(families[1])) {
+		for _, family := range families {
+			if i < len(family) {
+				targets = append(targets, family[i])
+			}
+		}
+	}
+	return targets, err
+}
