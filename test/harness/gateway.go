@@ -14,7 +14,7 @@ import (
 // AdminToken is the token of every gateway that Start configures.
 const AdminToken = "test-admin-token"
 
-// NodeSettings go ahead of a test's own settings, unless those have their own `listen`.
+// NodeSettings go ahead of a test's own settings, unless those have their own `listen` or `listeners`.
 const NodeSettings = "listen: 127.0.0.1:0\nadmin: { listen: 127.0.0.1:0, token: " + AdminToken + " }\n"
 
 // Command returns a command that runs the binary under test, with env added to an environment that has no
@@ -36,12 +36,14 @@ type Gateway struct {
 	*Process
 	// Address and AdminAddress are host:port.
 	Address, AdminAddress string
+	// Addresses has each listener's address, in the order of the settings. Address is the first.
+	Addresses []string
 	// File is the settings file.
 	File string
 }
 
 var (
-	ownListen = regexp.MustCompile(`(?m)^listen:`)
+	ownListen = regexp.MustCompile(`(?m)^listen(ers)?:`)
 	started   = regexp.MustCompile(`msg=node\.started admin=(\S+) listen=(\S+)`)
 )
 
@@ -80,7 +82,8 @@ func Await(t testing.TB, p *Process, file string) *Gateway {
 	if match == nil {
 		t.Fatal("the gateway exited")
 	}
-	return &Gateway{Process: p, AdminAddress: match[1], Address: match[2], File: file}
+	addresses := strings.Split(match[2], ",")
+	return &Gateway{Process: p, AdminAddress: match[1], Address: addresses[0], Addresses: addresses, File: file}
 }
 
 // Logged waits for the access log's line about a request, and returns it.
