@@ -14,7 +14,7 @@ import (
 // AdminToken is the token of every gateway that Start configures.
 const AdminToken = "test-admin-token"
 
-// NodeSettings go ahead of a test's own settings, unless those have their own `listen` or `listeners`.
+// NodeSettings go ahead of a test's own settings, unless those have their own `listen`.
 const NodeSettings = "listen: 127.0.0.1:0\nadmin: { listen: 127.0.0.1:0, token: " + AdminToken + " }\n"
 
 // Command returns a command that runs the binary under test, with env added to an environment that has no
@@ -43,7 +43,7 @@ type Gateway struct {
 }
 
 var (
-	ownListen = regexp.MustCompile(`(?m)^listen(ers)?:`)
+	ownListen = regexp.MustCompile(`(?m)^listen:`)
 	started   = regexp.MustCompile(`msg=node\.started admin=(\S+) listen=(\S+)`)
 )
 
