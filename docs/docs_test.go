@@ -83,7 +83,8 @@ func TestTheTableOfReasonsIsTheCodes(t *testing.T) {
 }
 
 func TestEverySettingIsInTheReference(t *testing.T) {
-	reference := pages(t)["config.md"]
+	all := pages(t)
+	reference := all["config.md"] + all["ingress.md"] + all["routes.md"] + all["identity.md"]
 	var walk func(reflect.Type)
 	walk = func(typ reflect.Type) {
 		switch kind := typ.Kind(); {
@@ -94,7 +95,7 @@ func TestEverySettingIsInTheReference(t *testing.T) {
 			for _, field := range reflect.VisibleFields(typ) {
 				if key := field.Tag.Get("yaml"); key != "" {
 					if !regexp.MustCompile("[`.]" + key + "[`.]").MatchString(reference) {
-						t.Errorf("config.md does not describe %s of %s", key, typ)
+						t.Errorf("the reference does not describe %s of %s", key, typ)
 					}
 					walk(field.Type)
 				}
