@@ -2,7 +2,6 @@ package harness
 
 import (
 	"encoding/json"
-	"io"
 	"net/http"
 	"os"
 	"strconv"
@@ -36,6 +35,8 @@ type Reply struct {
 	Status int
 	Header http.Header
 	Body   string
+	// Proto is as in "HTTP/2.0".
+	Proto string
 }
 
 // RequestID returns the id that the gateway gave the request.
@@ -91,24 +92,7 @@ func (n *Node) must(reply Reply, err error) Reply {
 }
 
 func (n *Node) send(method, address, body string, headers []string) (Reply, error) {
-	req, err := http.NewRequestWithContext(n.t.Context(), method, "http://"+address, strings.NewReader(body))
-	if err != nil {
-		return Reply{}, err
-	}
-	for _, header := range headers {
-		name, value, _ := strings.Cut(header, ": ")
-		req.Header.Add(name, value)
-	}
-	if host := req.Header.Get("Host"); host != "" {
-		req.Host = host
-	}
-	resp, err := n.client.Do(req)
-	if err != nil {
-		return Reply{}, err
-	}
-	defer resp.Body.Close()
-	content, err := io.ReadAll(resp.Body)
-	return Reply{Status: resp.StatusCode, Header: resp.Header, Body: string(content)}, err
+	return exchange(n.t.Context(), n.client, method, "http://"+address, body, headers)
 }
 
 // NodeStatus is the part of /api/v1/status that tests read.
@@ -122,6 +106,7 @@ type NodeStatus struct {
 		Revision    int
 	}
 	Redis, NATS struct{ External, Up bool }
+	Connections struct{ Open, Max int }
 	Dropped     map[string]int
 	Upstreams   []struct {
 		Name string

@@ -1,8 +1,10 @@
 package harness
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -38,6 +40,8 @@ type Upstream struct {
 type Echo struct {
 	Upstream, Target, Body string
 	Header                 http.Header
+	// Proto is as in "HTTP/2.0". Over TLS, ServerName is the SNI and ClientName the client certificate's.
+	Proto, ServerName, ClientName string
 }
 
 // Echo returns what the upstream got.
@@ -53,7 +57,20 @@ func (r Reply) Echo(t testing.TB) (echo Echo) {
 const queueWorkers, queueServiceTime = 2, 20 * time.Millisecond
 
 // StartUpstream returns a running service that gives that name in its echoes.
-func StartUpstream(t testing.TB, name string) *Upstream {
+func StartUpstream(t testing.TB, name string) *Upstream { return Serving{}.Start(t, name) }
+
+// Serving is how an upstream listens. The zero value is HTTP/1.1 in the clear on a free port.
+type Serving struct {
+	// Address is host:port, or a Unix socket's absolute path.
+	Address string
+	TLS     *tls.Config
+	// HTTP2 offers that protocol too.
+	HTTP2 bool
+}
+
+// Start returns a running service that gives that name in its echoes.
+func (s Serving) Start(t testing.TB, name string) *Upstream {
+	t.Helper()
 	u := &Upstream{name: name, released: make(chan struct{}), workers: make(chan struct{}, queueWorkers)}
 	u.Release = sync.OnceFunc(func() { close(u.released) })
 	server := httptest.NewUnstartedServer(http.HandlerFunc(u.serve))
@@ -62,7 +79,31 @@ func StartUpstream(t testing.TB, name string) *Upstream {
 			u.Connections.Add(1)
 		}
 	}
-	server.Start()
+	if s.Address != "" {
+		network := "tcp"
+		if path.IsAbs(s.Address) {
+			network = "unix"
+		}
+		listener, err := net.Listen(network, s.Address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = server.Listener.Close()
+		server.Listener = listener
+	}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols.SetHTTP1(true)
+	server.Config.Protocols.SetHTTP2(s.HTTP2)
+	server.Config.Protocols.SetUnencryptedHTTP2(s.HTTP2)
+	if s.TLS == nil {
+		server.Start()
+	} else {
+		if server.TLS = s.TLS.Clone(); s.HTTP2 {
+			server.TLS.NextProtos = []string{"h2", "http/1.1"}
+		}
+		server.StartTLS()
+	}
 	t.Cleanup(server.Close)
 	t.Cleanup(u.Release)
 	u.URL = server.URL
@@ -95,7 +136,13 @@ func (u *Upstream) serve(w http.ResponseWriter, r *http.Request) {
 		echoTunnel(w)
 		return
 	}
-	_ = json.NewEncoder(w).Encode(Echo{Upstream: u.name, Target: r.RequestURI, Body: string(body), Header: r.Header})
+	echo := Echo{Upstream: u.name, Target: r.RequestURI, Body: string(body), Header: r.Header, Proto: r.Proto}
+	if r.TLS != nil {
+		if echo.ServerName = r.TLS.ServerName; len(r.TLS.PeerCertificates) > 0 {
+			echo.ClientName = r.TLS.PeerCertificates[0].Subject.CommonName
+		}
+	}
+	_ = json.NewEncoder(w).Encode(echo)
 }
 
 func (u *Upstream) work() {
