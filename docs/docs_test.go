@@ -92,11 +92,12 @@ func TestEverySettingIsInTheReference(t *testing.T) {
 		case kind == reflect.Map || kind == reflect.Slice || kind == reflect.Pointer:
 			walk(typ.Elem())
 		case kind == reflect.Struct:
-			for _, field := range reflect.VisibleFields(typ) {
-				if key := field.Tag.Get("yaml"); key != "" {
-					if !regexp.MustCompile("[`.]" + key + "[`.]").MatchString(reference) {
-						t.Errorf("the reference does not describe %s of %s", key, typ)
-					}
+			for field := range typ.Fields() {
+				key := field.Tag.Get("yaml")
+				if key != "" && !regexp.MustCompile("[`.]"+key+"[`.]").MatchString(reference) {
+					t.Errorf("the reference does not describe %s of %s", key, typ)
+				}
+				if key != "" || field.Anonymous {
 					walk(field.Type)
 				}
 			}

@@ -202,11 +202,16 @@ func (d *decoder) split(mapping *yaml.Node, at *check.Field) (own []entry, merge
 	return own, merged
 }
 
+// taggedFields includes those of embedded structs, even where Go's own rules would hide one.
 func taggedFields(t reflect.Type) map[string][]int {
 	fields := map[string][]int{}
-	for _, field := range reflect.VisibleFields(t) {
+	for field := range t.Fields() {
 		if name := field.Tag.Get("yaml"); name != "" {
 			fields[name] = field.Index
+		} else if field.Anonymous {
+			for name, index := range taggedFields(field.Type) {
+				fields[name] = slices.Concat(field.Index, index)
+			}
 		}
 	}
 	return fields
