@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -56,17 +55,20 @@ type resolver interface {
 	LookupSRV(ctx context.Context, service, proto, name string) (string, []*net.SRV, error)
 }
 
-func (d DNS) resolver() resolver {
+// resolvers returns one for each server, or the system's. A look-up is several queries, so a resolver that
+// spread them over the servers would fail whenever any one was down.
+func (d DNS) resolvers() []resolver {
 	// Without StrictErrors, a lost answer for one family would pass for the name having none of it.
-	r := &net.Resolver{StrictErrors: true}
-	if len(d.Servers) > 0 {
-		var turn atomic.Uint64
-		r.PreferGo = true
-		r.Dial = func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, d.Servers[turn.Add(1)%uint64(len(d.Servers))].String())
-		}
+	if len(d.Servers) == 0 {
+		return []resolver{&net.Resolver{StrictErrors: true}}
 	}
-	return r
+	var all []resolver
+	for _, server := range d.Servers {
+		all = append(all, &net.Resolver{StrictErrors: true, PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, server.String())
+		}})
+	}
+	return all
 }
 
 // resolve returns an endpoint's targets in the order in which they take turns, which does not depend on the

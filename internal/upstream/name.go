@@ -24,59 +24,77 @@ const (
 type name struct {
 	endpoint Endpoint
 	dns      DNS
-	resolver resolver
 	now      func() time.Time
+	// resolvers starts with the one that last answered. It belongs to the lookup under way.
+	resolvers []resolver
 
 	mu      sync.Mutex // guards the fields below
 	all     []Target   // in order of priority; replaced, never changed
 	askedAt time.Time
 	avoided map[string]time.Time
-	// looking is closed when the lookup under way ends, and is nil if there is none.
-	looking chan struct{}
+	// looking is nil unless a lookup is under way, and is closed once that is not worth waiting for.
+	looking <-chan struct{}
 }
 
-func (n *name) targets(ctx context.Context) []Target {
+// targets returns the addresses that take turns, and all that there are.
+func (n *name) targets(ctx context.Context) (usable, all []Target) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	refresh, age := n.dns.Refresh.Or(defaultRefresh), n.now().Sub(n.askedAt)
-	if n.looking == nil && (age >= refresh || len(n.all) == 0 && age >= retryLookup) {
-		n.looking = make(chan struct{})
-		go n.lookUp()
+	if n.looking == nil {
+		n.refreshIfDue()
 	}
-	if looking, known := n.looking, len(n.all) > 0; looking != nil && (!known || age >= 2*refresh) {
+	if looking := n.looking; looking != nil {
 		n.mu.Unlock()
-		var patience <-chan time.Time
-		if known {
-			patience = time.After(staleWait)
-		}
 		select {
 		case <-looking:
-		case <-patience:
 		case <-ctx.Done():
 		}
 		n.mu.Lock()
-		if known && n.looking != nil {
-			// DNS is slow or down. Those who come next do not wait for it too.
-			n.askedAt = n.now()
-		}
 	}
-	return n.usable()
+	return n.usable(), n.all
+}
+
+func (n *name) refreshIfDue() {
+	var patience time.Duration
+	switch refresh, age := n.dns.Refresh.Or(defaultRefresh), n.now().Sub(n.askedAt); {
+	case len(n.all) == 0 && age >= min(refresh, retryLookup):
+		patience = lookupTimeout
+	case age >= 2*refresh:
+		patience = staleWait
+	case age < refresh:
+		return
+	}
+	waiting, done := context.WithTimeout(context.Background(), patience)
+	n.looking = waiting.Done()
+	go func() {
+		defer done()
+		n.lookUp()
+	}()
 }
 
 // lookUp keeps the last addresses while DNS fails, but not once it says that the name is gone: they may by
 // then belong to something else.
 func (n *name) lookUp() {
-	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
-	defer cancel()
-	found, err := resolve(ctx, n.resolver, n.endpoint)
+	found, answered := n.ask()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if err == nil || gone(err) {
+	if answered {
 		n.all = found
 	}
-	n.askedAt = n.now()
-	close(n.looking)
-	n.looking = nil
+	n.askedAt, n.looking = n.now(), nil
+}
+
+func (n *name) ask() (found []Target, answered bool) {
+	for i, r := range n.resolvers {
+		ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout/time.Duration(len(n.resolvers)))
+		found, err := resolve(ctx, r, n.endpoint)
+		cancel()
+		if err == nil || gone(err) {
+			n.resolvers[0], n.resolvers[i] = r, n.resolvers[0]
+			return found, true
+		}
+	}
+	return nil, false
 }
 
 func gone(err error) bool {
@@ -84,7 +102,7 @@ func gone(err error) bool {
 	return ok && dns.IsNotFound
 }
 
-// usable returns the best priority's addresses that are not being avoided, or all if all are.
+// usable returns the best priority's addresses that are not being avoided. If all are, none is.
 func (n *name) usable() []Target {
 	now := n.now()
 	maps.DeleteFunc(n.avoided, func(_ string, until time.Time) bool { return now.After(until) })
@@ -93,7 +111,7 @@ func (n *name) usable() []Target {
 		usable = slices.DeleteFunc(slices.Clone(usable), func(t Target) bool { return !n.avoided[t.Dial].IsZero() })
 	}
 	if len(usable) == 0 {
-		return n.all
+		usable = n.all
 	}
 	if worse := slices.IndexFunc(usable, func(t Target) bool { return t.priority != usable[0].priority }); worse >= 0 {
 		return usable[:worse]

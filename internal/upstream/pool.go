@@ -38,38 +38,57 @@ func NewPool(endpoints []Endpoint, dns DNS, now func() time.Time, previous *Pool
 		case n != nil && n.dns.equal(dns):
 			p.names = append(p.names, n)
 		default:
-			p.names = append(p.names, &name{endpoint: e, dns: dns, resolver: dns.resolver(), now: now})
+			p.names = append(p.names, &name{endpoint: e, dns: dns, resolvers: dns.resolvers(), now: now})
 		}
 	}
 	return p
 }
 
-// Turn is one request's place among the addresses of the moment.
+// Turn is the addresses that one request may try, in order.
 type Turn struct {
-	targets []Target
-	first   uint64
+	targets [maxTriesWithNames]Target
 	// Tries is how many attempts the request may make to connect. It is 0 if there is no address.
 	Tries int
 }
 
 // Next returns the next request's turn. It may wait for a name to be looked up, until ctx is done.
-func (p *Pool) Next(ctx context.Context) Turn {
-	targets, tries := slices.Clip(p.fixed), maxTries
+//
+// A retry moves on from the request's own turn and does not take another, or a dead endpoint would be first in
+// line for every request. After those that take turns come the addresses of a lower priority, or being avoided.
+func (p *Pool) Next(ctx context.Context) (turn Turn) {
+	usable, tries := p.fixed, maxTries
+	var spare []Target
 	for _, n := range p.names {
-		if tries = maxTriesWithNames; len(targets) == 0 {
-			targets = slices.Clip(n.targets(ctx))
-		} else {
-			targets = append(targets, n.targets(ctx)...)
-		}
+		some, all := n.targets(ctx)
+		usable, spare, tries = join(usable, some), join(spare, all), maxTriesWithNames
 	}
-	return Turn{targets: targets, first: p.turns.Add(1) - 1, Tries: min(tries, len(targets))}
+	first := p.turns.Add(1) - 1
+	turn.fill(usable, first, tries)
+	turn.fill(spare, 0, tries)
+	return turn
 }
 
-// Pick returns the address for an attempt, counted from 0. A retry moves on from the request's own turn and
-// does not take another, or a dead endpoint would be first in line for every request.
-func (t Turn) Pick(attempt int) Target {
-	return t.targets[(t.first+uint64(attempt))%uint64(len(t.targets))]
+// join never writes to either list, and copies only if it has to.
+func join(a, b []Target) []Target {
+	if len(a) == 0 {
+		return b
+	}
+	return append(slices.Clip(a), b...)
 }
+
+// fill goes once round the targets from first, and takes each address once, until there are so many tries.
+func (t *Turn) fill(targets []Target, first uint64, tries int) {
+	for i, count := uint64(0), uint64(len(targets)); i < count && t.Tries < tries; i++ {
+		target := targets[(first+i)%count]
+		if !slices.ContainsFunc(t.targets[:t.Tries], func(taken Target) bool { return taken.Dial == target.Dial }) {
+			t.targets[t.Tries] = target
+			t.Tries++
+		}
+	}
+}
+
+// Pick returns the address for an attempt, counted from 0.
+func (t *Turn) Pick(attempt int) Target { return t.targets[attempt] }
 
 // Unreachable notes that an address could not be connected to. If it is one of several of a name, the others
 // are used for a while.
