@@ -28,19 +28,23 @@ func (a *Address) UnmarshalText(text []byte) error {
 
 // Collides reports whether two listeners would ask for the same port on the same interface.
 func (a Address) Collides(other Address) bool {
-	host, port, _ := net.SplitHostPort(string(a))
-	otherHost, otherPort, _ := net.SplitHostPort(string(other))
+	host, port := a.split()
+	otherHost, otherPort := other.split()
 	return port == otherPort && port != "0" && (host == otherHost || everywhere(host) || everywhere(otherHost))
 }
 
 // Receives reports whether a connection from this machine to host:port is known to arrive at the listener.
 func (a Address) Receives(hostPort string) bool {
-	host, _, _ := net.SplitHostPort(hostPort)
-	if host == "localhost" {
-		hostPort = strings.Replace(hostPort, host, "127.0.0.1", 1)
+	own, _ := a.split()
+	host, _ := Address(hostPort).split()
+	return a.Collides(Address(hostPort)) && (!everywhere(own) || everywhere(host) || net.ParseIP(host).IsLoopback())
+}
+
+func (a Address) split() (host, port string) {
+	if host, port, _ = net.SplitHostPort(string(a)); strings.EqualFold(host, "localhost") {
+		host = "127.0.0.1"
 	}
-	own, _, _ := net.SplitHostPort(string(a))
-	return a.Collides(Address(hostPort)) && (!everywhere(own) || host == "localhost" || net.ParseIP(host).IsLoopback())
+	return host, port
 }
 
 func everywhere(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }

@@ -14,8 +14,13 @@ import (
 	"github.com/tidegate/tidegate/internal/record"
 )
 
-// refusalLinger bounds the goodbye to a refused connection.
-const refusalLinger = 500 * time.Millisecond
+const (
+	// refusalLinger bounds the goodbye to a refused connection.
+	refusalLinger = 500 * time.Millisecond
+	// idleEndsAfter is how many bytes the server waits for before it swaps the idle timeout for that of headers.
+	idleEndsAfter = 4
+	http2Opening  = "PRI "
+)
 
 // socket is an accepted connection, counted until it is closed.
 type socket struct {
@@ -59,15 +64,17 @@ type stream struct {
 	server *Server
 
 	mu sync.Mutex // guards the fields below
-	// between is true from the end of one request to the end of the next one's headers, and arriving once some
-	// of those have been read.
-	between, arriving bool
-	// used is set by the first bytes, and http2 if they were that protocol's.
-	used, http2 bool
+	// between is true from the end of one request to the end of the next one's headers, and begun once some of
+	// those have been read.
+	between, begun bool
+	// awaited is true while a drain would wait for headers: those that have begun, and a new connection's first.
+	awaited bool
+	// opening is the connection's first bytes, enough to tell HTTP/2.
+	opening string
 }
 
 func newStream(conn halfCloser, server *Server) *stream {
-	return &stream{halfCloser: conn, server: server, between: true}
+	return &stream{halfCloser: conn, server: server}
 }
 
 // NetConn returns the layer below, as tls.Conn does.
@@ -75,31 +82,45 @@ func (c *stream) NetConn() net.Conn { return c.halfCloser }
 
 func (c *stream) Read(p []byte) (int, error) {
 	n, err := c.halfCloser.Read(p)
-	c.mu.Lock()
-	if n > 0 && !c.used {
-		c.used, c.http2 = true, bytes.HasPrefix(p[:n], []byte("PRI "))
-	}
-	if n > 0 && c.between && !c.arriving && !c.http2 {
-		c.arriving = true
-		c.server.beginArrival()
-	}
-	tooSlow := c.arriving && errors.Is(err, os.ErrDeadlineExceeded)
-	c.mu.Unlock()
-	if tooSlow {
+	if begun := c.note(p[:n]); begun && errors.Is(err, os.ErrDeadlineExceeded) {
 		c.setState(http.StateClosed)
 		c.server.refuse(c.halfCloser, c.RemoteAddr().String(), record.HeadersTooSlow)
 	}
 	return n, err
 }
 
+// note takes what was read, and reports whether a request's headers have begun and not ended.
+func (c *stream) note(read []byte) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.opening += string(read[:min(len(read), len(http2Opening)-len(c.opening))])
+	// Some clients send an empty line after a body, which starts nothing.
+	if c.between && !c.begun && c.opening != http2Opening && len(bytes.TrimLeft(read, "\r\n")) > 0 {
+		if !c.awaited && len(read) < idleEndsAfter {
+			_ = c.SetReadDeadline(time.Now().Add(c.server.headerTimeout()))
+		}
+		c.begun = true
+		c.setAwaited(true)
+	}
+	return c.begun
+}
+
 func (c *stream) setState(state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.arriving {
+	c.between, c.begun = state == http.StateNew || state == http.StateIdle, false
+	c.setAwaited(state == http.StateNew)
+	c.server.stir()
+}
+
+func (c *stream) setAwaited(awaited bool) {
+	switch {
+	case awaited && !c.awaited:
+		c.server.beginArrival()
+	case !awaited && c.awaited:
 		c.server.endArrival()
 	}
-	c.between, c.arriving = state == http.StateNew || state == http.StateIdle, false
-	c.server.stir()
+	c.awaited = awaited
 }
 
 func noteState(conn net.Conn, state http.ConnState) {

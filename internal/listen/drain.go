@@ -2,6 +2,7 @@ package listen
 
 import (
 	"context"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -25,8 +26,8 @@ type drainState struct {
 	windingDown, closing atomic.Bool
 	// accepted is closed once the port is.
 	accepted chan struct{}
-	// arriving counts handshakes, and requests whose headers have begun. The HTTP server's own shutdown would
-	// drop them.
+	// arriving counts connections that have yet to make their first request, and requests whose headers have
+	// begun. The HTTP server's own shutdown would drop them.
 	open, arriving, handling atomic.Int64
 	stirred                  atomic.Bool
 }
@@ -52,7 +53,7 @@ func (s *Server) WindDown() { s.windingDown.Store(true) }
 func (s *Server) Drain(ctx context.Context) {
 	s.WindDown()
 	s.closing.Store(true)
-	_ = s.port.SetDeadline(time.Now())
+	_ = s.port.SetDeadline(time.Now().Add(backlogWait))
 	<-s.accepted
 
 	quietSince := time.Now()
@@ -72,6 +73,26 @@ func (s *Server) Drain(ctx context.Context) {
 	await(grace, idle)
 	_ = s.http.Shutdown(grace)
 	s.Close()
+
+	// A request that was stuck writing to its caller ends only now, and has yet to be reported.
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), cutOffGrace)
+	defer cancel()
+	await(last, idle)
+}
+
+// endReadsAtCutOff breaks off a read of the request's body, which ending its context does not, and for which
+// the reply would wait. Call the result before the handler returns.
+func (s *Server) endReadsAtCutOff(w http.ResponseWriter) (release func()) {
+	ended := make(chan struct{})
+	stop := context.AfterFunc(s.base, func() {
+		defer close(ended)
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now())
+	})
+	return func() {
+		if !stop() {
+			<-ended
+		}
+	}
 }
 
 func await(ctx context.Context, condition func() bool) {

@@ -123,9 +123,12 @@ func (s *Server) Serve(site Site) error {
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	s.handling.Add(1)
 	defer s.handling.Add(-1)
-	if s.windingDown.Load() {
-		// Over HTTP/2 the server turns this into GOAWAY.
+	if s.windingDown.Load() && r.Header["Upgrade"] == nil {
+		// Over HTTP/2 the server turns this into GOAWAY. In a 101 it would spoil the handshake.
 		w.Header().Set("Connection", "close")
+	}
+	if r.ContentLength != 0 {
+		defer s.endReadsAtCutOff(w)()
 	}
 	s.site.ServeHTTP(w, r)
 }
