@@ -41,6 +41,9 @@ func (KeyHash) Secret() {}
 // UnmarshalText reads sha256:HEX, or hashes a key.
 func (h *KeyHash) UnmarshalText(raw []byte) error {
 	text := string(raw)
+	if strings.HasPrefix(hashPrefix, text) {
+		return errors.New("is a hash that has been cut short")
+	}
 	if !strings.HasPrefix(strings.ToLower(text), hashPrefix) {
 		if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			return errors.New("has a space or a character outside ASCII, which a key cannot have")

@@ -22,16 +22,13 @@ func Bearer(value string) string {
 	return ""
 }
 
-// owner returns the consumer whose key a header's value is, or nil. Looking up the hash tells a caller who
-// times it nothing about any key.
-func (d *Directory) owner(header, value string) *record.Identity {
-	if header == "Authorization" {
-		value = cmp.Or(Bearer(value), value)
-	}
+// owner returns the consumer whose key a header's value is, bare or as a Bearer token, or nil. Looking up the
+// hash tells a caller who times it nothing about any key.
+func (d *Directory) owner(value string) *record.Identity {
 	if value == "" || len(d.byKey) == 0 {
 		return nil
 	}
-	return d.byKey[HashKey(value)]
+	return d.byKey[HashKey(cmp.Or(Bearer(value), value))]
 }
 
 // RemoveKeys deletes the lines of the named headers that hold a consumer's key. It applies to every route,
@@ -39,7 +36,7 @@ func (d *Directory) owner(header, value string) *record.Identity {
 func (d *Directory) RemoveKeys(header http.Header, names []string) {
 	for _, name := range names {
 		if values, ok := header[name]; ok {
-			header[name] = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return d.owner(name, value) != nil })
+			header[name] = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return d.owner(value) != nil })
 		}
 	}
 }

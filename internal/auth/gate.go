@@ -84,7 +84,7 @@ func (g *Gate) try(ctx context.Context, method Method, req *gate.Request) (recor
 		cause := absent
 		for _, name := range g.KeyHeaders {
 			value := req.HTTP.Header.Get(name)
-			if owner := g.Directory.owner(name, value); owner != nil {
+			if owner := g.Directory.owner(value); owner != nil {
 				return *owner, ""
 			}
 			if value != "" {
@@ -96,6 +96,10 @@ func (g *Gate) try(ctx context.Context, method Method, req *gate.Request) (recor
 		token := Bearer(req.HTTP.Header.Get("Authorization"))
 		if strings.Count(token, ".") != 2 {
 			return record.Identity{}, absent
+		}
+		if len(req.HTTP.Header["Authorization"]) > 1 {
+			// The upstream might trust the one that was not checked.
+			return record.Identity{}, "more than one Authorization header"
 		}
 		identity, claims, failed := g.Issuers.verify(ctx, token, g.Directory, g.Now)
 		req.Claims = claims

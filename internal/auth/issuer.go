@@ -73,7 +73,8 @@ type Issuer struct {
 	roots      *x509.CertPool
 	// keys is a fixed set from a file, or, after Bind, a remote one.
 	keys interface {
-		find(ctx context.Context, id, algorithm string) (jwt.VerificationKeySet, error)
+		// use returns what verify says of the keys.
+		use(ctx context.Context, verify func(keySet) error) error
 	}
 }
 
@@ -116,6 +117,9 @@ func newIssuer(s IssuerSettings, at *check.Field, loader *files.Loader) *Issuer 
 		keys, err := parseKeys(content)
 		if err != nil {
 			file.Errorf("%s %v", file.Word(), err)
+		}
+		if keys.hasShortSecret() {
+			file.Errorf("%s has a shared secret of under %d bytes, which could be guessed from any token", file.Word(), minSecret)
 		}
 		issuer.keys = keys
 	}

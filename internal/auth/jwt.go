@@ -30,7 +30,7 @@ var tokenFailures = []struct {
 }{
 	{errNoKeys, noKeys},
 	{errUnknownKey, "the token's key is unknown"},
-	{jwt.ErrTokenSignatureInvalid, "the token's signature or algorithm is wrong"},
+	{jwt.ErrTokenSignatureInvalid, "the token's signature is wrong"},
 	{jwt.ErrTokenExpired, "the token has expired"},
 	{jwt.ErrTokenNotValidYet, "the token is not valid yet"},
 	{jwt.ErrTokenInvalidAudience, "the token is for another audience"},
@@ -41,7 +41,7 @@ const malformedToken failure = "the token is malformed"
 
 func (issuers Issuers) verify(ctx context.Context, token string, directory *Directory, now func() time.Time) (record.Identity, gate.Claims, failure) {
 	claims := jwt.MapClaims{}
-	unverified, _, err := jwt.NewParser().ParseUnverified(token, claims)
+	unverified, _, err := jwt.NewParser(jwt.WithJSONNumber()).ParseUnverified(token, claims)
 	// No extension is understood, so a token that insists on one must be refused.
 	if err != nil || unverified.Header["crit"] != nil {
 		return record.Identity{}, nil, malformedToken
@@ -51,12 +51,14 @@ func (issuers Issuers) verify(ctx context.Context, token string, directory *Dire
 	if issuer == nil {
 		return record.Identity{}, nil, "the token's issuer is unknown"
 	}
-	claims = jwt.MapClaims{}
-	_, err = jwt.ParseWithClaims(token, claims, func(t *jwt.Token) (any, error) {
-		id, _ := t.Header["kid"].(string)
-		return issuer.keys.find(ctx, id, t.Method.Alg())
-	}, jwt.WithValidMethods(issuer.algorithms), jwt.WithIssuer(name), jwt.WithAudience(issuer.Audience...),
-		jwt.WithExpirationRequired(), jwt.WithLeeway(clockLeeway), jwt.WithTimeFunc(now), jwt.WithJSONNumber())
+	if !slices.Contains(issuer.algorithms, unverified.Method.Alg()) {
+		return record.Identity{}, nil, "the token's algorithm is not accepted"
+	}
+	err = issuer.keys.use(ctx, func(keys keySet) error {
+		_, err := jwt.Parse(token, keys.find, jwt.WithValidMethods(issuer.algorithms), jwt.WithAudience(issuer.Audience...),
+			jwt.WithExpirationRequired(), jwt.WithLeeway(clockLeeway), jwt.WithTimeFunc(now), jwt.WithJSONNumber())
+		return err
+	})
 	if err != nil {
 		for _, known := range tokenFailures {
 			if errors.Is(err, known.err) {

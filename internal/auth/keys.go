@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,6 +26,8 @@ const (
 	keysLife     = 5 * time.Minute
 	fetchTimeout = 5 * time.Second
 	maxKeysSize  = 1 << 20
+	// minSecret is the least that RFC 7518 allows for HS256.
+	minSecret = 32
 )
 
 var (
@@ -54,8 +57,20 @@ func parseKeys(content []byte) (keySet, error) {
 	return keys, nil
 }
 
+func (keys keySet) hasShortSecret() bool {
+	return slices.ContainsFunc(keys, func(key jwkset.JWK) bool {
+		secret, shared := key.Key().([]byte)
+		return shared && len(secret) < minSecret
+	})
+}
+
+func (keys keySet) use(_ context.Context, verify func(keySet) error) error { return verify(keys) }
+
 // find returns the keys that may have signed a token. One without a key id is tried against them all.
-func (keys keySet) find(_ context.Context, id, algorithm string) (found jwt.VerificationKeySet, err error) {
+func (keys keySet) find(token *jwt.Token) (any, error) {
+	var found jwt.VerificationKeySet
+	id, _ := token.Header["kid"].(string)
+	algorithm := token.Method.Alg()
 	for _, key := range keys {
 		if about := key.Marshal(); id != "" && about.KID != "" && about.KID != id || about.ALG != "" && string(about.ALG) != algorithm {
 			continue
@@ -72,8 +87,8 @@ func (keys keySet) find(_ context.Context, id, algorithm string) (found jwt.Veri
 	return found, nil
 }
 
-// remoteKeys is an issuer's published keys. They are fetched when first needed, when a token names an unknown
-// one, and when they are old. While fetching fails, the last ones stay in use.
+// remoteKeys is an issuer's published keys. They are fetched when first needed, when none of them fits a
+// token, and when they are old. While fetching fails, the last ones stay in use.
 type remoteKeys struct {
 	url      string
 	now      func() time.Time
@@ -81,7 +96,7 @@ type remoteKeys struct {
 
 	mu                 sync.Mutex // guards the fields below
 	roots              *x509.CertPool
-	keys               keySet
+	keys               *keySet // nil until a fetch has worked
 	fetchedAt, triedAt time.Time
 	failing            bool
 	// fetching is closed when the fetch under way ends, and is nil if there is none.
@@ -94,19 +109,35 @@ func (r *remoteKeys) trust(roots *x509.CertPool) {
 	r.roots = roots
 }
 
-func (r *remoteKeys) find(ctx context.Context, id, algorithm string) (jwt.VerificationKeySet, error) {
+func (r *remoteKeys) use(ctx context.Context, verify func(keySet) error) error {
 	r.mu.Lock()
-	found, err := r.keys.find(ctx, id, algorithm)
-	now := r.now()
-	if (err != nil || now.Sub(r.fetchedAt) > keysLife) && r.fetching == nil && now.Sub(r.triedAt) >= refetchAfter {
-		r.triedAt, r.fetching = now, make(chan struct{})
-		go r.refresh(r.roots)
+	keys := r.keys
+	if r.now().Sub(r.fetchedAt) > keysLife {
+		r.startFetch()
 	}
-	fetching := r.fetching
 	r.mu.Unlock()
-	if err == nil {
-		return found, nil
+	err := errNoKeys
+	if keys != nil {
+		// An issuer that gives its keys no ids, or reuses one, shows a new key only by a signature that fails.
+		if err = verify(*keys); !errors.Is(err, errUnknownKey) && !errors.Is(err, jwt.ErrTokenSignatureInvalid) {
+			return err
+		}
 	}
+	if newer := r.after(ctx, keys); newer != keys {
+		return verify(*newer)
+	}
+	return err
+}
+
+// after returns the latest keys. If those are still the ones tried, it first waits for a fetch, if one is due.
+func (r *remoteKeys) after(ctx context.Context, tried *keySet) *keySet {
+	r.mu.Lock()
+	var fetching chan struct{}
+	if r.keys == tried {
+		r.startFetch()
+		fetching = r.fetching
+	}
+	r.mu.Unlock()
 	if fetching != nil {
 		select {
 		case <-fetching:
@@ -115,10 +146,15 @@ func (r *remoteKeys) find(ctx context.Context, id, algorithm string) (jwt.Verifi
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.keys) == 0 {
-		return found, errNoKeys
+	return r.keys
+}
+
+// startFetch does nothing if it is too soon. The caller holds mu.
+func (r *remoteKeys) startFetch() {
+	if now := r.now(); r.fetching == nil && now.Sub(r.triedAt) >= refetchAfter {
+		r.triedAt, r.fetching = now, make(chan struct{})
+		go r.refresh(r.roots)
 	}
-	return r.keys.find(ctx, id, algorithm)
 }
 
 func (r *remoteKeys) refresh(roots *x509.CertPool) {
@@ -126,7 +162,10 @@ func (r *remoteKeys) refresh(roots *x509.CertPool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err == nil {
-		r.keys, r.fetchedAt = keys, r.now()
+		if r.keys == nil {
+			r.triedAt = time.Time{} // the first fetch does not delay one for a new key
+		}
+		r.keys, r.fetchedAt = &keys, r.now()
 	}
 	if r.failing != (err != nil) {
 		r.failing = err != nil

@@ -17,9 +17,7 @@ func (c Claims) Values(name string) []string {
 	}
 	value, found := c[name]
 	if !found {
-		outer, inner, _ := strings.Cut(name, ".")
-		nested, _ := c[outer].(map[string]any)
-		return Claims(nested).Values(inner)
+		return c.nested(name)
 	}
 	if text, ok := value.(string); ok && (name == "scope" || name == "scp") {
 		return strings.Fields(text)
@@ -40,4 +38,17 @@ func (c Claims) Values(name string) []string {
 		}
 	}
 	return values
+}
+
+// nested tries every dot, since an object's own name may be a URL.
+func (c Claims) nested(name string) []string {
+	for i, r := range name {
+		if r != '.' {
+			continue
+		}
+		if object, ok := c[name[:i]].(map[string]any); ok {
+			return Claims(object).Values(name[i+1:])
+		}
+	}
+	return nil
 }
