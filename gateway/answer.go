@@ -21,10 +21,13 @@ const ownReplyTimeout = time.Minute
 // decorate adds what every reply of the request carries, whoever made it.
 func (req *request) decorate(header http.Header) {
 	header.Set(problem.RequestIDHeader, req.Record.RequestID)
-	if req.route != nil {
-		req.route.cors.Apply(req.HTTP, header)
-		req.route.ReplyHeaders.Apply(header)
+	if req.route == nil {
+		return
 	}
+	if !req.preflight {
+		req.route.cors.Apply(req.HTTP, header)
+	}
+	req.route.ReplyHeaders.Apply(header)
 }
 
 func (req *request) beginOwnReply() {
@@ -62,9 +65,11 @@ func (req *request) answer(answer edit.Answer, rule string) {
 	req.beginOwnReply()
 	req.replying = true
 	req.writer.WriteHeader(answer.Status)
-	written, _ := io.WriteString(req.writer, answer.Body)
 	req.Record.Ending = record.Ending{Status: answer.Status, By: record.Gateway, Phase: record.Replying, Rule: rule}
-	req.Record.BytesOut = int64(written)
+	if req.HTTP.Method != http.MethodHead {
+		written, _ := io.WriteString(req.writer, answer.Body)
+		req.Record.BytesOut = int64(written)
+	}
 }
 
 func (req *request) ownAnswer() edit.Answer {

@@ -89,6 +89,7 @@ func (a *attempt) send() {
 		Timeout: r.Timeout.Or(defaultTimeout), IdleTimeout: r.IdleTimeout.Or(defaultIdleTimeout), MaxBody: int64(r.MaxBody), Hooks: a,
 	}
 	writer := a.writer
+	r.ReplyHeaders.Suppress(writer.Header())
 	if r.Compress {
 		compressor := edit.Compress(writer, a.HTTP)
 		writer = compressor

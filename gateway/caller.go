@@ -113,14 +113,11 @@ var (
 	ownPrefixes = []string{consumerHeader + "-", "X-Tidegate-"}
 )
 
-// dropClaims removes what a caller may not say about themselves. CGI-style servers read "_" as "-", so
-// those spellings go too, even from a trusted proxy that passed them on.
+// dropClaims removes what a caller may not say about themselves. CGI-style servers read "_" and "." as
+// "-", so those spellings go too, even from a trusted proxy that passed them on.
 func dropClaims(header http.Header, trusted bool) {
 	for name := range header {
-		spelled := name
-		if strings.Contains(name, "_") {
-			spelled = http.CanonicalHeaderKey(edit.Dashed(name))
-		}
+		spelled := http.CanonicalHeaderKey(edit.Dashed(name))
 		aboutOrigin := spelled == forwarded || spelled == realIP || strings.HasPrefix(spelled, "X-Forwarded-")
 		own := slices.Contains(ownHeaders, spelled) || slices.ContainsFunc(ownPrefixes, func(p string) bool { return strings.HasPrefix(spelled, p) })
 		if own || aboutOrigin && (!trusted || spelled != name) {

@@ -42,11 +42,13 @@ func (req *request) checkCaps() *gate.Refusal {
 // match finds the request's route, and makes sure that no other reading of its path would find a stricter one.
 func (req *request) match() *gate.Refusal {
 	req.path = routes.ParsePath(req.target.path)
-	query := routes.Request{Method: req.HTTP.Method, Host: routes.CanonicalHost(req.HTTP.Host), Path: req.path, Header: req.HTTP.Header}
+	// Some servers take "delete" for DELETE, so it must meet the same guards.
+	query := routes.Request{Method: strings.ToUpper(req.HTTP.Method), Host: routes.CanonicalHost(req.HTTP.Host), Path: req.path, Header: req.HTTP.Header}
 	var found routes.Result
 	if asked := edit.Asks(req.HTTP); asked != "" {
 		preflight := query
-		preflight.Method, preflight.Preflight = asked, true
+		preflight.Method = asked
+		preflight.Grants = func(r *routes.Route) bool { return req.snapshot.routes[r.Name].cors.Grants(req.HTTP) }
 		found = req.listener.table.Find(&preflight)
 		req.preflight = found.Route != nil && found.Route.CORS
 	}
@@ -59,7 +61,7 @@ func (req *request) match() *gate.Refusal {
 	r := req.snapshot.routes[found.Route.Name]
 	req.route, req.Record.Route, req.Record.Pattern, req.Record.Upstream = r, r.name, r.pattern.String(), r.Upstream
 	switch {
-	case req.preflight && (found.Missed || !r.cors.Permits(req.HTTP)):
+	case req.preflight && (found.Missed || !r.cors.Grants(req.HTTP)):
 		return &gate.Refusal{Reason: record.CORSRefused, Rule: r.name}
 	case req.preflight:
 		return nil
@@ -86,7 +88,7 @@ func (req *request) checkReadings(query routes.Request) *gate.Refusal {
 		return nil
 	}
 	var stripped *routes.Pattern
-	if r.Rewrite.ReplacesPrefix() {
+	if r.Rewrite.ReplacesPrefix() || r.Rewrite.Path != "" && r.Match.IsPrefix() {
 		stripped = &r.pattern
 	}
 	rivals, ok := req.listener.table.Rivals(query, stripped)

@@ -66,7 +66,8 @@ type planner struct {
 	*config.Document
 	snapshot *snapshot
 	lanes    *canary.Lanes
-	// allConsumers is the directory, or nil if a part of it could not be read.
+	// allConsumers is what references to consumers are checked against, or nil if they could not be read. It is
+	// also nil with a consumers_file, where removing a consumer must revoke it whatever still names it.
 	allConsumers *auth.Directory
 }
 
@@ -77,12 +78,13 @@ func (p *planner) identities() {
 		}
 	}
 	add(p.Consumers, p.At)
-	included, at := p.IncludedConsumers()
-	if at != nil {
+	if included, at := p.IncludedConsumers(); at != nil {
 		add(included, at)
+		if included.Consumers == nil && at.Known() {
+			at.Key("consumers").Errorf("has no entries, as if the file were cut short; write `consumers: {}` if there are none")
+		}
 	}
-	if readable(p.At.Key("consumers"), len(p.Consumers.Consumers)) &&
-		(!p.At.Key("consumers_file").Present() || at != nil && readable(at.Key("consumers"), len(included.Consumers))) {
+	if readable(p.At.Key("consumers"), len(p.Consumers.Consumers)) && !p.At.Key("consumers_file").Present() {
 		p.allConsumers = p.snapshot.directory
 	}
 	p.snapshot.issuers = auth.NewIssuers(p.JWT, p.At.Key("jwt"), p.Files)

@@ -8,12 +8,16 @@ import (
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/config"
+	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/limits"
 )
 
 // forwardingKeys are the keys of a route that mean nothing without an upstream.
 var forwardingKeys = []string{"strip_prefix", "rewrite", "request_headers", "compress", "max_body", "timeout", "idle_timeout"}
+
+// loggedHeaders are those whose values go into a request's record.
+var loggedHeaders = []string{"Host", problem.RequestIDHeader}
 
 func (p *planner) route(name string, settings config.Route, at *check.Field) *route {
 	r := &route{Route: settings, name: name, pattern: settings.Match.Pattern()}
@@ -33,6 +37,7 @@ func (p *planner) guards(r *route, at *check.Field) {
 	switch {
 	case field.Present() && len(r.Auth) == 0:
 		field.Errorf("is empty, which would leave the route open; give a method, or write `none`")
+		return
 	case open && len(r.Auth) > 1:
 		field.Errorf(`"none" cannot be combined with a method`)
 	case slices.Contains(r.Auth, auth.JWT) && len(p.JWT) == 0 && p.At.Key("jwt").Known():
@@ -48,8 +53,11 @@ func (p *planner) guards(r *route, at *check.Field) {
 		if r.keyHeaders = append(r.keyHeaders, own); !slices.Contains(p.snapshot.keyHeaders, own) {
 			p.snapshot.keyHeaders = append(p.snapshot.keyHeaders, own)
 		}
-		if field.Known() && !slices.Contains(r.methods, auth.APIKey) {
-			at.Key("key_header").Errorf("needs `auth: api_key` on the route")
+		switch header := at.Key("key_header"); {
+		case field.Known() && !slices.Contains(r.methods, auth.APIKey):
+			header.Errorf("needs `auth: api_key` on the route")
+		case slices.Contains(loggedHeaders, own):
+			header.Errorf("%s is logged, so it cannot carry a key", header.Word())
 		}
 	}
 	if r.Allow != nil && field.Known() {

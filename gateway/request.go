@@ -5,7 +5,6 @@ import (
 	"runtime/debug"
 
 	"github.com/tidegate/tidegate/canary"
-	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
@@ -92,7 +91,7 @@ func (req *request) run() *gate.Refusal {
 		return refusal
 	}
 	if req.preflight {
-		req.answer(edit.Answer{Status: http.StatusNoContent}, req.route.name)
+		req.answer(req.route.cors.Preflight(req.HTTP), req.route.name)
 		return nil
 	}
 

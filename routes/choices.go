@@ -13,7 +13,8 @@ const maxShapes = 32
 // choices is the routes that share a host and a path. The method "" stands for any.
 type choices struct {
 	byMethod map[Method][]*shape
-	// guard is one of the routes that is Guarded, and guardsAnyMethod is set if one takes any method.
+	// guard is one of the routes that is Guarded, with CORS if any has it, so that a page can read the refusal.
+	// guardsAnyMethod is set if one takes any method.
 	guard           *Route
 	guardsAnyMethod bool
 }
@@ -22,8 +23,8 @@ type choices struct {
 type shape struct {
 	names  []string
 	routes map[string]*Route
-	// preflight answers for them all to a CORS preflight, which has the names but not the values.
-	preflight *Route
+	// cors is those that answer preflights. A preflight has the names but not the values, so any one may.
+	cors []*Route
 	// overlaps holds, for each other shape with as many names, this one's routes by their values for the
 	// names that both test. Routes that agree on those values tie.
 	overlaps map[*shape]map[string]*Route
@@ -43,8 +44,11 @@ func (c *choices) add(route *Route) {
 	for _, method := range methods {
 		c.byMethod[method] = addToShapes(c.byMethod[method], route)
 		if route.Guarded {
-			c.guard, c.guardsAnyMethod = cmp.Or(c.guard, route), c.guardsAnyMethod || method == ""
+			c.guardsAnyMethod = c.guardsAnyMethod || method == ""
 		}
+	}
+	if route.Guarded && (c.guard == nil || route.CORS && !c.guard.CORS) {
+		c.guard = route
 	}
 }
 
@@ -74,8 +78,8 @@ func addToShapes(shapes []*shape, route *Route) []*shape {
 		own.overlapWith(other, common)[key] = route
 	}
 	own.routes[string(appendValues(nil, names, wanted))] = route
-	if own.preflight == nil || route.CORS && !own.preflight.CORS {
-		own.preflight = route
+	if route.CORS {
+		own.cors = append(own.cors, route)
 	}
 	slices.SortStableFunc(shapes, func(a, b *shape) int { return cmp.Compare(len(b.names), len(a.names)) })
 	return shapes
@@ -111,18 +115,23 @@ func (c *choices) find(req *Request) Result {
 		return Result{}
 	}
 	var stack [128]byte
+	var refusing *Route
 	for _, method := range [...]Method{Method(req.Method), ""} {
 		for _, s := range c.byMethod[method] {
 			if route := s.routes[string(appendValues(stack[:0], s.names, req.Header))]; route != nil {
 				return Result{Route: route}
 			}
-			if req.Preflight && !slices.ContainsFunc(s.names, func(name string) bool { return !req.announces(name) }) {
-				return Result{Route: s.preflight}
+			if req.Grants == nil || len(s.cors) == 0 || slices.ContainsFunc(s.names, func(name string) bool { return !req.mayFollowWith(name) }) {
+				continue
 			}
+			if i := slices.IndexFunc(s.cors, req.Grants); i >= 0 {
+				return Result{Route: s.cors[i]}
+			}
+			refusing = s.cors[0]
 		}
 	}
-	if c.guard == nil {
-		return Result{}
+	if refusing != nil || c.guard == nil {
+		return Result{Route: refusing}
 	}
 	missed := Result{Route: c.guard, Missed: true}
 	if !c.guardsAnyMethod && len(c.byMethod[Method(req.Method)]) == 0 {

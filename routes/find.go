@@ -1,22 +1,33 @@
 package routes
 
-import "strings"
+import (
+	"iter"
+	"strings"
+)
 
 // Find returns the route that takes the request.
 func (t *Table) Find(req *Request) Result {
-	if !strings.HasPrefix(req.Host, ".") {
-		if found := t.hosts[req.Host].find(req); found.Route != nil {
+	for tree := range t.trees(req.Host) {
+		if found := tree.find(req); found.Route != nil {
 			return found
 		}
 	}
-	for i := max(1, len(req.Host)-t.longestSuffix); i < len(req.Host); i++ {
-		if req.Host[i] == '.' {
-			if found := t.hosts[req.Host[i:]].find(req); found.Route != nil {
-				return found
+	return Result{}
+}
+
+// trees goes through the trees that serve a host, the most specific first. Some are nil.
+func (t *Table) trees(host string) iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		if !strings.HasPrefix(host, ".") && !yield(t.hosts[host]) {
+			return
+		}
+		for i := max(1, len(host)-t.longestSuffix); i < len(host); i++ {
+			if host[i] == '.' && !yield(t.hosts[host[i:]]) {
+				return
 			}
 		}
+		yield(t.hosts[""])
 	}
-	return t.hosts[""].find(req)
 }
 
 func (n *node) find(req *Request) Result {

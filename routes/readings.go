@@ -1,56 +1,45 @@
 package routes
 
 import (
-	"cmp"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // A path with more readings than this, or more bytes in them, is not worth working out: it is ambiguous.
 const (
-	maxReadings     = 256
+	maxReadings     = 512
 	maxReadingBytes = 128 << 10
-)
-
-var (
-	escape          = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
-	needlessEscape  = regexp.MustCompile(`(?i)%(2[de]|3[0-9]|[46][1-9a-f]|[57][0-9a]|5f|7e)`)
-	parameters      = regexp.MustCompile(`;[^/]*`)
-	repeatedSlashes = regexp.MustCompile(`//+`)
-	authority       = regexp.MustCompile(`^//+[^/]*/?`)
-	terminated      = regexp.MustCompile(`(?s)[?#\x00].*`)
-	padding         = regexp.MustCompile(`/[\x00- ]+|[\x00- ]+(?:/|$)`)
-	finalDots       = regexp.MustCompile(`([^/.])\.+(/|$)`)
+	// segmentBytes is added for each segment, which costs as much to match as that many bytes.
+	segmentBytes = 16
 )
 
 // habits are the things that one server or another does to a path before it routes. Servers stack them in
 // every order, some twice, so the readings of a path are all that can be reached by applying them.
-var habits = []struct {
-	// needs is the characters of which a path must have one for the habit to change it.
-	needs string
-	apply func(path string) string
-}{
-	{"%", func(p string) string { return escape.ReplaceAllStringFunc(p, decode) }},
-	{"%", func(p string) string { return needlessEscape.ReplaceAllStringFunc(p, decode) }},
-	{"%", func(p string) string { return needlessEscape.ReplaceAllString(p, "%25$1") }}, // not decoding at all
-	{`\`, func(p string) string { return strings.ReplaceAll(p, `\`, "/") }},
-	{";", func(p string) string { return parameters.ReplaceAllString(p, "") }},
-	{";", func(p string) string { before, _, _ := strings.Cut(p, ";"); return before }},
-	{"/", func(p string) string { return repeatedSlashes.ReplaceAllString(p, "/") }},
-	{"/", func(p string) string { return authority.ReplaceAllString(p, "/") }},
-	{".", removeDotSegments},
-	{".", func(p string) string { return finalDots.ReplaceAllString(p, "$1$2") }},
-	{"?#\x00", func(p string) string { return terminated.ReplaceAllString(p, "") }},
-	{" \t\r\n\v\f", func(p string) string {
-		return padding.ReplaceAllStringFunc(p, func(m string) string { return strings.Repeat("/", strings.Count(m, "/")) })
-	}},
+var habits = []func(path string) string{
+	decoding(anyByte),
+	decoding(unreserved),
+	decoding(func(c byte) bool { return c != '/' }),
+	decoding(func(c byte) bool { return c == '/' }),
+	decoding(func(c byte) bool { return c == '/' || c == '\\' }),
+	// A reading is decoded when it is matched, so this stands for a server that does not decode.
+	func(p string) string { return replaceEscapes(p, unreserved, "%25") },
+	func(p string) string { return strings.ReplaceAll(p, `\`, "/") },
+	inSegments(func(s string) string { return before(s, ";") }),
+	inSegments(func(s string) string { return strings.TrimFunc(s, blank) }),
+	inSegments(trimFinalDots),
+	func(p string) string { return before(p, ";") },
+	func(p string) string { return before(p, "?#") },
+	func(p string) string { return before(p, "\x00") },
+	mergeSlashes,
+	removeAuthority,
+	removeDotSegments,
 }
 
 // plain reports whether no habit can change the path.
 func plain(path string) bool {
-	return !strings.ContainsAny(path, "%\\;?#\x00 \t") && !strings.Contains(path, "//") &&
-		!strings.Contains(path, "./") && !strings.HasSuffix(path, ".")
+	return !strings.ContainsAny(path, `%\;?#`) && !strings.ContainsFunc(path, blank) &&
+		!strings.Contains(path, "//") && !strings.Contains(path, "./") && !strings.HasSuffix(path, ".")
 }
 
 // readings returns every way in which a server might read the path, or false if there are too many.
@@ -62,24 +51,128 @@ func readings(raw string) ([]string, bool) {
 	seen, size := map[string]bool{raw: true}, len(raw)
 	for i := 0; i < len(all); i++ {
 		for _, habit := range habits {
-			if !strings.ContainsAny(all[i], habit.needs) {
-				continue
+			if next := habit(all[i]); next != all[i] && !seen[next] {
+				seen[next], all, size = true, append(all, next), size+len(next)+segmentBytes*strings.Count(next, "/")
 			}
-			if next := habit.apply(all[i]); !seen[next] {
-				seen[next], all, size = true, append(all, next), size+len(next)
+			if len(all) > maxReadings || size > maxReadingBytes {
+				return nil, false
 			}
-		}
-		if len(all) > maxReadings || size > maxReadingBytes {
-			return nil, false
 		}
 	}
 	return all, true
 }
 
+// Climbs reports whether some server might read a dot segment in the path as leading to its parent.
+func Climbs(raw string) bool {
+	if !mayClimb(raw) {
+		return false
+	}
+	all, ok := readings(raw)
+	return !ok || slices.ContainsFunc(all, func(reading string) bool { return strings.Contains(reading+"/", "/../") })
+}
+
+// mayClimb is a quick Climbs that errs towards true. No habit joins two pieces of text without a slash between
+// them, so the dots of every ".." are already side by side once the path is fully decoded.
+func mayClimb(path string) bool {
+	const deepestEncoding = 4
+	for range deepestEncoding {
+		path = replaceEscapes(path, anyByte, "")
+	}
+	if replaceEscapes(path, anyByte, "") != path {
+		return true
+	}
+	for piece := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
+		rest, dots := strings.CutPrefix(strings.TrimLeftFunc(piece, blank), "..")
+		if dots && (rest == "" || blank(rune(rest[0])) || strings.ContainsAny(rest[:1], ";?#")) {
+			return true
+		}
+	}
+	return false
+}
+
+func anyByte(byte) bool { return true }
+
+func unreserved(c byte) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.IndexByte("-._~", c) >= 0
+}
+
+func blank(r rune) bool { return r <= ' ' }
+
+func decoding(wanted func(byte) bool) func(string) string {
+	return func(path string) string { return replaceEscapes(path, wanted, "") }
+}
+
+// replaceEscapes decodes the escapes of the wanted bytes or, given a mark, puts that in place of their "%".
+func replaceEscapes(path string, wanted func(byte) bool, mark string) string {
+	var out []byte
+	copied := 0
+	for i := 0; i+2 < len(path); i++ {
+		if path[i] != '%' || !isHex(path[i+1]) || !isHex(path[i+2]) {
+			continue
+		}
+		switch c, _ := strconv.ParseUint(path[i+1:i+3], 16, 8); {
+		case !wanted(byte(c)):
+		case mark == "":
+			out, copied = append(append(out, path[copied:i]...), byte(c)), i+3
+		default:
+			out, copied = append(append(out, path[copied:i]...), mark...), i+1
+		}
+	}
+	return string(out) + path[copied:]
+}
+
+func isHex(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c && c <= 'f' || 'A' <= c && c <= 'F' }
+
+// inSegments returns the habit of shortening each segment.
+func inSegments(shorten func(segment string) string) func(string) string {
+	return func(path string) string {
+		var b strings.Builder
+		b.Grow(len(path))
+		for text := range strings.SplitSeq(path[1:], "/") {
+			b.WriteByte('/')
+			b.WriteString(shorten(text))
+		}
+		return b.String()
+	}
+}
+
+func before(text, marks string) string {
+	if i := strings.IndexAny(text, marks); i >= 0 {
+		return text[:i]
+	}
+	return text
+}
+
+func trimFinalDots(segment string) string {
+	if trimmed := strings.TrimRight(segment, "."); trimmed != "" {
+		return trimmed
+	}
+	return segment
+}
+
+func mergeSlashes(path string) string {
+	for strings.Contains(path, "//") {
+		path = strings.ReplaceAll(path, "//", "/")
+	}
+	return path
+}
+
+// removeAuthority reads //a/b as a URL parser does, with a as the host.
+func removeAuthority(path string) string {
+	if !strings.HasPrefix(path, "//") {
+		return path
+	}
+	_, rest, _ := strings.Cut(strings.TrimLeft(path, "/"), "/")
+	return "/" + rest
+}
+
 // removeDotSegments follows RFC 3986, in which an empty segment counts as one.
 func removeDotSegments(path string) string {
-	var kept []string
+	if !strings.Contains(path, "/.") {
+		return path
+	}
 	segments := strings.Split(path[1:], "/")
+	kept := segments[:0]
 	for i, text := range segments {
 		if text == ".." {
 			kept = kept[:max(len(kept)-1, 0)]
@@ -91,65 +184,4 @@ func removeDotSegments(path string) string {
 		}
 	}
 	return "/" + strings.Join(kept, "/")
-}
-
-// literally splits a reading without normalising it.
-func literally(reading string, transform func(string) string) Path {
-	trimmed, trailingSlash := strings.CutSuffix(reading, "/")
-	path := Path{raw: reading, trailingSlash: trailingSlash}
-	for _, piece := range strings.Split(trimmed, "/")[1:] {
-		path.segments = append(path.segments, segment{text: transform(piece)})
-	}
-	return path
-}
-
-// fold goes through upper case so that letters such as ı and ſ meet i and s.
-func fold(text string) string { return strings.ToLower(strings.ToUpper(text)) }
-
-// Rivals returns the routes that an upstream might take the request to be for, were it to read the path in
-// another way: with or without dot segments, doubled or encoded slashes, backslashes, parameters, letter
-// case or a final slash. They may include the request's own route. stripped, unless nil, is a prefix that the
-// upstream will not see. It returns false if the path has too many readings to tell.
-func (t *Table) Rivals(req Request, stripped *Pattern) ([]*Route, bool) {
-	all, ok := readings(req.Path.raw)
-	if ok && stripped != nil && !plain(req.Path.raw) {
-		// To the upstream the prefix is the root, above which ".." cannot lead.
-		var rests []string
-		rests, ok = readings(cmp.Or(stripped.Rest(req.Path), "/"))
-		for _, rest := range rests {
-			all = append(all, stripped.Prefix()+rest)
-		}
-	}
-	if !ok {
-		return nil, false
-	}
-	var rivals []*Route
-	search := func(table *Table, path Path) {
-		req.Path = path
-		if found := table.Find(&req).Route; found != nil && found.twins != nil {
-			rivals = append(rivals, *found.twins...)
-		} else if found != nil {
-			rivals = append(rivals, found)
-		}
-	}
-	withAndWithoutSlash := func(table *Table, path Path) {
-		search(table, path)
-		if t.slashMatters && len(path.segments) > 0 {
-			path.trailingSlash = !path.trailingSlash
-			search(table, path)
-		}
-	}
-	for _, reading := range all {
-		withAndWithoutSlash(t, literally(reading, decode))
-		if t.folded != t || fold(reading) != reading || strings.Contains(reading, "%") {
-			withAndWithoutSlash(t.folded, literally(reading, func(piece string) string { return fold(decode(piece)) }))
-		}
-	}
-	return slices.Compact(rivals), true
-}
-
-// Climbs reports whether some server might read a dot segment in the path as leading to its parent.
-func Climbs(raw string) bool {
-	all, ok := readings(raw)
-	return !ok || slices.ContainsFunc(all, func(reading string) bool { return strings.Contains(reading+"/", "/../") })
 }

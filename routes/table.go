@@ -52,12 +52,18 @@ type Request struct {
 	Host   string
 	Path   Path
 	Header http.Header
-	// Preflight marks a CORS preflight. Method is then the one that it asks for.
-	Preflight bool
+	// Grants is set for a CORS preflight, and says whether a route's policy grants it. Method is then the one
+	// that it asks for.
+	Grants func(*Route) bool
 }
 
-func (r *Request) announces(header string) bool {
-	return httpguts.HeaderValuesContainsToken(r.Header["Access-Control-Request-Headers"], header)
+// unannounced is the headers that a page can send without naming them in its preflight.
+var unannounced = []string{"Accept", "Accept-Language", "Content-Language", "Content-Type"}
+
+// mayFollowWith reports whether the request that follows a preflight may have the header.
+func (r *Request) mayFollowWith(header string) bool {
+	return slices.Contains(unannounced, header) || r.Header[header] != nil ||
+		httpguts.HeaderValuesContainsToken(r.Header["Access-Control-Request-Headers"], header)
 }
 
 // Result is the outcome of a search.
@@ -121,7 +127,9 @@ func NewTable(routes []Route) *Table {
 		if t.folded != t {
 			twin := route
 			twin.twins = &[]*Route{&twin}
-			t.folded.add(&twin, pattern.folded())
+			folded := pattern.folded()
+			twin.Match.Regex.regex = folded.regex
+			t.folded.add(&twin, folded)
 		}
 		t.slashMatters = t.slashMatters || route.Match.Path.text != "" || pattern.regex != nil
 	}

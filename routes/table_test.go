@@ -13,7 +13,7 @@ import (
 	"github.com/tidegate/tidegate/internal/yamldoc"
 )
 
-// build makes a table from lines of "name: { match }".
+// build makes a table from lines of "name: { match }". A route whose name starts with "guard" is Guarded.
 func build(lines ...string) (*Table, error) {
 	var matches map[string]Match
 	report := check.NewReport("routes")
@@ -21,7 +21,7 @@ func build(lines ...string) (*Table, error) {
 	var routes []Route
 	for _, line := range lines {
 		name, _, _ := strings.Cut(line, ":")
-		routes = append(routes, Route{Name: name, Match: matches[name], At: at.Key(name)})
+		routes = append(routes, Route{Name: name, Match: matches[name], Guarded: strings.HasPrefix(name, "guard"), At: at.Key(name)})
 	}
 	return NewTable(routes), report.Err()
 }

@@ -30,11 +30,23 @@ type Redirect struct {
 // UnmarshalShorthand reads the destination alone.
 func (r *Redirect) UnmarshalShorthand(word string) error { return r.To.UnmarshalText([]byte(word)) }
 
-var (
-	absolute = regexp.MustCompile(`(?i)^https?://[^/]`)
-	// openHost finds a placeholder that could run on into the host's name: only these two start with a slash.
-	openHost = regexp.MustCompile(`(?i)^https?://[^/?]*?\{([^}]*)\}`)
-)
+var absolute = regexp.MustCompile(`(?i)^https?://[^/]`)
+
+// paramInHost returns a param that could run on into the name of the destination's host, or "".
+func (r *Redirect) paramInHost(params []string) string {
+	if !absolute.MatchString(string(r.To)) {
+		return ""
+	}
+	_, rest, _ := strings.Cut(string(r.To), "://")
+	for _, found := range placeholder.FindAllString(rest[:strings.IndexAny(rest+"/", "/?#")], -1) {
+		if name := strings.Trim(found, "{}"); slices.Contains(params, name) {
+			return name
+		} else if name == "path" {
+			break // it starts with a slash
+		}
+	}
+	return ""
+}
 
 // Check reports what is wrong with the settings.
 func (r *Redirect) Check(at *check.Field, match routes.Match, matchKnown bool) {
@@ -44,11 +56,11 @@ func (r *Redirect) Check(at *check.Field, match routes.Match, matchKnown bool) {
 			return
 		}
 	}
-	switch text, inHost := string(r.To), openHost.FindStringSubmatch(string(r.To)); {
+	switch text, inHost := string(r.To), r.paramInHost(match.Pattern().Params()); {
 	case !absolute.MatchString(text) && !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "{"), strings.HasPrefix(text, "//"):
 		to.Errorf("%s is neither a path nor a URL; start it with / or https://", to.Word())
-	case inHost != nil && slices.Contains(match.Pattern().Params(), inHost[1]):
-		to.Errorf("%s lets the caller choose the host; put a / before {%s}", to.Word(), inHost[1])
+	case inHost != "":
+		to.Errorf("%s lets the caller choose the host; put a / before {%s}", to.Word(), inHost)
 	case matchKnown:
 		r.To.check(to, match)
 	}
@@ -90,7 +102,7 @@ func (r *Reply) Check(at *check.Field) {
 	switch status := at.Key("status"); {
 	case status.Present() && (r.Status < http.StatusOK || r.Status > 599):
 		status.Errorf("%s is not a status from 200 to 599", status.Word())
-	case r.Body != "" && (r.Status == http.StatusNoContent || r.Status == http.StatusNotModified):
+	case r.Body != "" && r.bodiless():
 		at.Key("body").Errorf("a %d reply cannot have a body", r.Status)
 	}
 }
@@ -106,6 +118,12 @@ func (r *Reply) Answer() Answer {
 	case answer.Body != "":
 		answer.Header.Set("Content-Type", "text/plain; charset=utf-8")
 	}
-	answer.Header.Set("Content-Length", strconv.Itoa(len(answer.Body)))
+	if !r.bodiless() {
+		answer.Header.Set("Content-Length", strconv.Itoa(len(answer.Body)))
+	}
 	return answer
+}
+
+func (r *Reply) bodiless() bool {
+	return slices.Contains([]int{http.StatusNoContent, http.StatusResetContent, http.StatusNotModified}, r.Status)
 }

@@ -15,8 +15,10 @@ import (
 const minCompressed = 1024
 
 var (
-	compressible = regexp.MustCompile(`(?i)^(text/|application/(.+\+)?(json|x-ndjson|xml|javascript|yaml|wasm)\b|image/svg\+xml)`)
-	gzipWriters  = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+	compressible = regexp.MustCompile(`(?i)^(text/|application/([^;]+\+)?(json|x-ndjson|xml|javascript|yaml|wasm)\b|image/svg\+xml)`)
+	// framed types are read message by message, by clients that do not expect a coding around them.
+	framed      = regexp.MustCompile(`(?i)^(text/event-stream|application/(grpc|connect\+))`)
+	gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 )
 
 // Compressor gzips a reply if the caller takes that and it is worth it. A flush still reaches the caller.
@@ -34,9 +36,7 @@ func Compress(w http.ResponseWriter, r *http.Request) *Compressor {
 // WriteHeader decides, from the reply's headers.
 func (c *Compressor) WriteHeader(status int) {
 	if header := c.Header(); worthCompressing(status, header) {
-		if !httpguts.HeaderValuesContainsToken(header["Vary"], "Accept-Encoding") {
-			header.Add("Vary", "Accept-Encoding")
-		}
+		addVary(header, "Accept-Encoding")
 		if acceptsGzip(c.request) {
 			c.begin(header)
 		}
@@ -65,7 +65,7 @@ func worthCompressing(status int, header http.Header) bool {
 	return status >= http.StatusOK && status != http.StatusNoContent && status != http.StatusPartialContent && status != http.StatusNotModified &&
 		(err != nil || length >= minCompressed) && header.Get("Content-Encoding") == "" &&
 		!httpguts.HeaderValuesContainsToken(header["Cache-Control"], "no-transform") &&
-		compressible.MatchString(contentType) && !strings.HasPrefix(strings.ToLower(contentType), "text/event-stream")
+		compressible.MatchString(contentType) && !framed.MatchString(contentType)
 }
 
 func acceptsGzip(r *http.Request) bool {

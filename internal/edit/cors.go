@@ -76,6 +76,14 @@ func (s *CORSSettings) New(at *check.Field) *CORS {
 		at.Key("credentials").Errorf(`cannot be used with the origin "*": any site could then act as a user`)
 	}
 	methods, headers := texts(s.Methods), texts(s.Headers)
+	for key, count := range map[string]int{"methods": len(methods), "headers": len(headers)} {
+		if at.Key(key).Present() && count == 0 {
+			at.Key(key).Errorf("is empty; list those to allow, or remove the key to allow all")
+		}
+	}
+	if slices.Contains(methods, http.MethodGet) {
+		methods = append(methods, http.MethodHead)
+	}
 	if !at.Key("methods").Present() {
 		methods = new(routes.Method).Spellings("")
 	}
@@ -104,27 +112,41 @@ func Asks(r *http.Request) string {
 	return r.Header.Get("Access-Control-Request-Method")
 }
 
-// Permits reports whether the policy grants a preflight.
-func (c *CORS) Permits(r *http.Request) bool {
-	header := http.Header{}
-	c.Apply(r, header)
-	return header["Access-Control-Allow-Origin"] != nil
+// Grants reports whether the policy grants a preflight.
+func (c *CORS) Grants(r *http.Request) bool {
+	return c.policy.OriginAllowed(r) && c.Preflight(r).Header["Access-Control-Allow-Origin"] != nil
 }
 
-// Apply replaces a reply's CORS headers with the policy's. A nil policy leaves them alone.
+// Preflight returns the answer to a preflight.
+func (c *CORS) Preflight(r *http.Request) Answer {
+	asking := http.Header{"Origin": {r.Header.Get("Origin")}, "Access-Control-Request-Method": {Asks(r)}}
+	// The library expects the names as browsers send them: in lower case and in order.
+	asked := strings.ToLower(strings.Join(r.Header["Access-Control-Request-Headers"], ","))
+	if names := strings.FieldsFunc(asked, func(r rune) bool { return r == ',' || r <= ' ' }); len(names) > 0 {
+		slices.Sort(names)
+		asking.Set("Access-Control-Request-Headers", strings.Join(slices.Compact(names), ","))
+	}
+	return Answer{Status: http.StatusNoContent, Header: c.reply(asking)}
+}
+
+// Apply replaces the CORS headers of a reply, other than a preflight's, with the policy's. They depend on the
+// origin alone, so that a page can also read a 405. A nil policy leaves them as they are.
 func (c *CORS) Apply(r *http.Request, header http.Header) {
 	if c == nil {
 		return
 	}
 	maps.DeleteFunc(header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Access-Control-") })
-	if asked := r.Header["Access-Control-Request-Headers"]; asked != nil {
-		// The library expects the names as browsers send them: in lower case and in order.
-		names := strings.FieldsFunc(strings.ToLower(strings.Join(asked, ",")), func(r rune) bool { return r == ',' || r == ' ' })
-		slices.Sort(names)
-		r = &http.Request{Method: r.Method, Header: r.Header.Clone()}
-		r.Header.Set("Access-Control-Request-Headers", strings.Join(slices.Compact(names), ","))
-	}
-	c.policy.HandlerFunc(headersOnly(header), r)
+	granted := c.reply(http.Header{"Origin": {r.Header.Get("Origin")}})
+	delete(granted, "Vary")
+	maps.Copy(header, granted)
+	addVary(header, "Origin")
+}
+
+// reply returns the library's headers for an OPTIONS request, the one method that it always allows.
+func (c *CORS) reply(request http.Header) http.Header {
+	header := http.Header{}
+	c.policy.HandlerFunc(headersOnly(header), &http.Request{Method: http.MethodOptions, Header: request})
+	return header
 }
 
 // headersOnly lets the library write to a header map.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"unicode"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -89,14 +90,31 @@ func (h Headers) Withhold(header http.Header) {
 // Apply removes, then sets.
 func (h Headers) Apply(header http.Header) {
 	h.Withhold(header)
-	for _, name := range h.Remove {
-		// An entry with no value keeps net/http from adding its own, as it would for User-Agent.
-		header[http.CanonicalHeaderKey(name)] = nil
-	}
+	h.Suppress(header)
 	for name, value := range h.Set {
 		header.Set(name, string(value))
 	}
 }
 
-// Dashed returns a header's name as a CGI-style server understands it.
-func Dashed(name string) string { return strings.ReplaceAll(name, "_", "-") }
+// Suppress keeps net/http from adding its own value for a removed header, as it would for User-Agent and Date.
+func (h Headers) Suppress(header http.Header) {
+	for _, name := range h.Remove {
+		header[http.CanonicalHeaderKey(name)] = nil
+	}
+}
+
+// Dashed returns a header's name as a CGI-style server may understand it, with "-" for all punctuation.
+func Dashed(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return r
+		}
+		return '-'
+	}, name)
+}
+
+func addVary(header http.Header, name string) {
+	if !httpguts.HeaderValuesContainsToken(header["Vary"], name) {
+		header.Add("Vary", name)
+	}
+}

@@ -3,6 +3,7 @@ package edit
 import (
 	"cmp"
 	"errors"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -50,6 +51,8 @@ func (r Rewrite) WithStrip(strip bool, match routes.Match, at *check.Field) Rewr
 		prefix.Errorf("%s has {params}; use `rewrite.path`", prefix.Word())
 	case path.Present() && (!strings.HasPrefix(string(r.Path), "/") && !strings.HasPrefix(string(r.Path), "{") || strings.ContainsAny(string(r.Path), "?#")):
 		path.Errorf("%s is not a path: it starts with /, and the query passes unchanged", path.Word())
+	case strings.HasPrefix(string(r.Path), "/") && routes.Climbs(string(r.Path)):
+		path.Errorf("%s has a .. segment, for which every request would be refused", path.Word())
 	case known:
 		r.Path.check(path, match)
 	}
@@ -115,13 +118,12 @@ func (r Rewrite) CorrectLocation(header http.Header, matched routes.Pattern, pub
 	}
 	origin, rest := "", location
 	if u.Host != "" {
-		own := []string{public.Host, r.HostFor(public.Host, target.Endpoint), target.Authority(), target.Address, target.Dial}
-		if public.Host == "" || !slices.ContainsFunc(own, func(host string) bool { return strings.EqualFold(host, u.Host) }) {
+		if public.Host == "" || !r.leadsBack(u.Host, public, target) {
 			return
 		}
 		_, afterScheme, _ := strings.Cut(location, "//")
 		origin, rest = public.Scheme+"://"+public.Host, afterScheme[strings.IndexAny(afterScheme+"/", "/?#"):]
-		if u.Scheme == "https" && strings.EqualFold(u.Host, public.Host) {
+		if u.Scheme == "https" && sameHost(u.Host, public.Host) {
 			origin = "https://" + public.Host // the upstream is sending the caller to HTTPS
 		}
 	}
@@ -132,6 +134,22 @@ func (r Rewrite) CorrectLocation(header http.Header, matched routes.Pattern, pub
 		rest = rooted(matched.Prefix() + tail)
 	}
 	header.Set("Location", origin+rest)
+}
+
+// leadsBack reports whether a host is one by which the upstream may know itself. Some servers put the port
+// that they listen on after the name that they were sent.
+func (r Rewrite) leadsBack(host string, public Origin, target upstream.Target) bool {
+	sent := r.HostFor(public.Host, target.Endpoint)
+	own := []string{public.Host, sent, target.Authority(), target.Address, target.Dial}
+	if _, port, err := net.SplitHostPort(target.Dial); err == nil {
+		own = append(own, net.JoinHostPort(routes.CanonicalHost(sent), port))
+	}
+	return slices.ContainsFunc(own, func(name string) bool { return sameHost(name, host) })
+}
+
+func sameHost(a, b string) bool {
+	bare := func(host string) string { return strings.TrimSuffix(strings.TrimSuffix(host, ":80"), ":443") }
+	return strings.EqualFold(bare(a), bare(b))
 }
 
 // cutSegments is CutPrefix for whole segments.

@@ -15,6 +15,7 @@ type Template string
 
 var (
 	placeholder = regexp.MustCompile(`\{[^{}]*\}`)
+	afterSlash  = regexp.MustCompile(`/?` + placeholder.String())
 	otherSyntax = regexp.MustCompile(`\$(\d|[a-z_]*uri\b|host\b)`)
 )
 
@@ -52,26 +53,32 @@ type Subject struct {
 	Host string
 }
 
-// fill encodes each value for where it stands, so that none can add a segment's or a query's syntax.
+// fill encodes each value for where it stands, so that none can add a segment's or a query's syntax. A slash
+// typed before a value that starts with one, as in /v2/{rest}, is not doubled.
 func (t Template) fill(s Subject) string {
 	path, query, hasQuery := strings.Cut(string(t), "?")
-	value := func(found string) string {
-		name := strings.Trim(found, "{}")
-		switch param, bound := s.Params[name]; {
-		case bound || slices.Contains(s.Pattern.Params(), name):
-			return routes.Escape(param)
-		case name == "host":
-			return s.Host
-		case name == "rest":
-			return s.Pattern.Rest(s.Path)
+	path = afterSlash.ReplaceAllStringFunc(path, func(found string) string {
+		if found[0] == '/' {
+			return "/" + strings.TrimPrefix(s.value(found[1:]), "/")
 		}
-		return s.Path.Raw()
-	}
-	path = placeholder.ReplaceAllStringFunc(path, value)
+		return s.value(found)
+	})
 	if !hasQuery {
 		return path
 	}
-	return path + "?" + placeholder.ReplaceAllStringFunc(query, func(found string) string { return inQuery.Replace(value(found)) })
+	return path + "?" + placeholder.ReplaceAllStringFunc(query, func(found string) string { return inQuery.Replace(s.value(found)) })
+}
+
+func (s Subject) value(placeholder string) string {
+	switch name := strings.Trim(placeholder, "{}"); {
+	case slices.Contains(s.Pattern.Params(), name):
+		return routes.Escape(s.Params[name])
+	case name == "host":
+		return s.Host
+	case name == "rest":
+		return s.Pattern.Rest(s.Path)
+	}
+	return s.Path.Raw()
 }
 
 var inQuery = strings.NewReplacer("&", "%26", "=", "%3D", "+", "%2B", ";", "%3B", "#", "%23")
