@@ -33,7 +33,7 @@ func TestFailureIsStatusOneAndStderrAlone(t *testing.T) {
 	t.Parallel()
 	app := harness.StartUpstream(t, "app")
 	broken := settingsFile(t, allTo(app.URL)+"  typo: { match: { prefix: /a }, upstream: ap }\nredis: { url: \"${UNSET_URL}\" }\n")
-	taken := settingsFile(t, "listen: "+strings.TrimPrefix(app.URL, "http://")+"\nadmin: { listen: 127.0.0.1:0 }\n"+allTo(app.URL))
+	taken := settingsFile(t, "listen: "+strings.TrimPrefix(app.URL, "http://")+"\nadmin: { listen: 127.0.0.1:0 }\n"+allToEcho(t))
 	problems := []string{broken + ":6:", `"app"`, broken + ":7:", "UNSET_URL"}
 	for _, c := range []struct{ args, want []string }{
 		{[]string{"check", "-c", broken}, problems},
@@ -50,7 +50,7 @@ func TestFailureIsStatusOneAndStderrAlone(t *testing.T) {
 	}
 }
 
-func TestSIGTERMFinishesRequestsThenClosesTunnelsAndExitsZero(t *testing.T) {
+func TestSIGTERMFinishesRequestsAndTunnelsAndExitsZero(t *testing.T) {
 	t.Parallel()
 	app := harness.StartUpstream(t, "app")
 	node := harness.StartNode(t, allTo(app.URL))
@@ -67,9 +67,9 @@ func TestSIGTERMFinishesRequestsThenClosesTunnelsAndExitsZero(t *testing.T) {
 	app.Release()
 	expect(t, "the body of the request in flight", held().Echo(t).Body, "order")
 	stream.expectWholeStream(t)
+	tunnel.expectEcho(t)
+	must(t, tunnel.Close())
 	expect(t, "exit status", node.Wait(), 0)
-	_, err := tunnel.body.ReadByte()
-	expect(t, "the end of the tunnel", err, io.EOF)
 	expectContains(t, "the access log", node.Stdout.String(), `"/hold"`, `"/stream"`, `"/tunnel"`)
 	expectLacks(t, "stderr", node.Stderr.String(), "level=WARN")
 }

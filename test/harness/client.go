@@ -98,7 +98,7 @@ func (c *Client) Get(target string, headers ...string) Reply {
 // Begin sends a GET, and returns the body of its 200 as soon as that has begun.
 func (c *Client) Begin(target string) io.Reader {
 	c.t.Helper()
-	resp, err := c.HTTP.Get(c.URL + target) //nolint:bodyclose // closed when the test ends
+	resp, err := c.HTTP.Get(c.URL + target)
 	if err != nil {
 		c.t.Fatal(err)
 	}
@@ -121,7 +121,7 @@ func exchange(ctx context.Context, client *http.Client, method, url, body string
 	if host := req.Header.Get("Host"); host != "" {
 		req.Host = host
 	}
-	return ReadReply(client.Do(req)) //nolint:bodyclose // ReadReply does
+	return ReadReply(client.Do(req))
 }
 
 // ReadReply reads and closes a response, unless it is given an error.

@@ -43,7 +43,7 @@ func (w *Wire) Send(text string) *Wire {
 func (w *Wire) Reply() Reply {
 	w.t.Helper()
 	_ = w.SetDeadline(time.Now().Add(Patience))
-	resp, err := http.ReadResponse(w.Reader, nil) //nolint:bodyclose // ReadReply does
+	resp, err := http.ReadResponse(w.Reader, nil)
 	reply, err := ReadReply(resp, err)
 	if err != nil {
 		w.t.Fatal(err)
