@@ -2,13 +2,20 @@ package proxy
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // earlyReplyGrace bounds how long a failed write waits for the reader.
 const earlyReplyGrace = 2 * time.Second
+
+var (
+	errClosedUnheard = errors.New("closed before it said anything")
+	errNotHTTP2      = errors.New("did not open with HTTP/2 settings")
+)
 
 // patientConn holds back a write error until reading has ended. An upstream that refuses an upload replies
 // and closes; the transport would see the failed write first and throw away the reply that explains it.
@@ -19,16 +26,25 @@ type patientConn struct {
 	// closed is done once Close has been called.
 	closed     context.Context
 	markClosed context.CancelFunc
+	// greeted is closed by the upstream's first bytes, and settings says whether they began as HTTP/2's do.
+	greeted  chan struct{}
+	settings bool
+	readAt   atomic.Pointer[time.Time]
 }
 
 func newPatientConn(conn net.Conn) *patientConn {
-	c := &patientConn{Conn: conn, readDone: make(chan struct{})}
+	c := &patientConn{Conn: conn, readDone: make(chan struct{}), greeted: make(chan struct{})}
 	c.closed, c.markClosed = context.WithCancel(context.Background())
 	return c
 }
 
 func (c *patientConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
+	if n > 0 && c.readAt.Swap(new(time.Now())) == nil {
+		// A frame starts with its length, and settings are far too short to need the first byte of that.
+		c.settings = p[0] == 0
+		close(c.greeted)
+	}
 	if err != nil {
 		c.endReading()
 	}
@@ -53,6 +69,38 @@ func (c *patientConn) Close() error {
 }
 
 func (c *patientConn) CloseWrite() error { return closeWrite(c.Conn) }
+
+// LastRead returns when bytes last arrived.
+func (c *patientConn) LastRead() time.Time {
+	if at := c.readAt.Load(); at != nil {
+		return *at
+	}
+	return time.Time{}
+}
+
+// awaitGreeting waits for the settings with which an HTTP/2 server opens, and closes a connection that brings
+// none. In cleartext nothing else shows that a server has taken the connection and speaks the protocol.
+func (c *patientConn) awaitGreeting(ctx context.Context) error {
+	err := errNotHTTP2
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-c.greeted:
+	case <-c.readDone:
+		err = errClosedUnheard
+	case <-time.After(connectTimeout):
+	}
+	select {
+	case <-c.greeted:
+		if c.settings {
+			return nil
+		}
+		err = errNotHTTP2
+	default:
+	}
+	_ = c.Close()
+	return err
+}
 
 func (c *patientConn) endReading() { c.once.Do(func() { close(c.readDone) }) }
 

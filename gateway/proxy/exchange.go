@@ -8,6 +8,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/gate"
@@ -18,6 +19,9 @@ import (
 // other replies at once.
 const flushAfter = 10 * time.Millisecond
 
+// maxStatus is the last status that HTTP/1 can carry. HTTP/2 sends it as text of any length.
+const maxStatus = 999
+
 // exchange is one attempt through ReverseProxy.
 type exchange struct {
 	proxy    *Standard
@@ -25,9 +29,14 @@ type exchange struct {
 	in       *http.Request
 	reply    *replyWriter
 	upload   *upload // nil without a body
+	replay   *replay // nil unless the upload may go over HTTP/2
 	watchdog *watchdog
 	cancel   context.CancelFunc
 	out      *http.Request
+	began    time.Time
+	profile  profile
+	// conn is the upstream's connection if that is HTTP/1, so that all on it belongs to this exchange.
+	conn atomic.Pointer[patientConn]
 
 	// dialing is set once the transport has accepted the request, sent once it has a connection for it, and
 	// reused if that connection came from the pool.
@@ -35,6 +44,8 @@ type exchange struct {
 	guessedHTTP2          bool
 	status                int
 	latency               time.Duration
+	// ungreeted is why a connection could not be used for HTTP/2 in the clear.
+	ungreeted error
 	// failure is why there was no reply, and cut is set if the reply's body broke off.
 	failure error
 	cut     bool
@@ -43,7 +54,7 @@ type exchange struct {
 }
 
 func newExchange(proxy *Standard, w http.ResponseWriter, r *http.Request, call *Call) *exchange {
-	x := &exchange{proxy: proxy, call: call, in: r}
+	x := &exchange{proxy: proxy, call: call, in: r, began: time.Now()}
 	ctx, cancel := context.WithCancel(context.WithValue(r.Context(), exchangeKey{}, x))
 	x.cancel = cancel
 	x.watchdog = &watchdog{}
@@ -60,8 +71,9 @@ func newExchange(proxy *Standard, w http.ResponseWriter, r *http.Request, call *
 }
 
 func (x *exchange) run() {
-	x.watchdog.start(x.call.Timeout, x.stall)
+	x.watchdog.start(x.call.Timeout, x.reprieve, x.stall)
 	defer x.finish()
+	defer x.reply.awaitInterims()
 	defer func() {
 		// ReverseProxy reports a broken body by panicking.
 		if cause := recover(); cause != nil {
@@ -77,6 +89,10 @@ func (x *exchange) run() {
 		ModifyResponse: x.receive,
 		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { x.failure = err },
 	}).ServeHTTP(x.reply, x.out)
+	if x.reply.sendRest(x.call.IdleTimeout) != nil {
+		// Any other failure may be a caller who has every byte and did not wait for the stream's end.
+		x.cut, _ = x.watchdog.verdict()
+	}
 }
 
 func (x *exchange) rewrite(r *httputil.ProxyRequest) {
@@ -121,14 +137,21 @@ func (x *exchange) url() *url.URL {
 }
 
 func (x *exchange) connected(info httptrace.GotConnInfo) {
-	x.sent, x.reused = true, info.Reused
-	if conn, ok := socketOf(info.Conn).(*patientConn); ok && x.upload != nil {
+	conn := socketOf(info.Conn).(*patientConn)
+	if x.profile.protocol == upstream.H2C {
+		x.ungreeted = conn.awaitGreeting(x.out.Context())
+	}
+	x.dialing, x.sent, x.reused = true, x.ungreeted == nil, info.Reused
+	if x.profile.speaksHTTP2(info) {
+		return
+	}
+	if x.conn.Store(conn); x.upload != nil {
 		x.upload.follow(conn)
 	}
 }
 
 func (x *exchange) receive(res *http.Response) error {
-	if res.StatusCode < http.StatusContinue {
+	if res.StatusCode < http.StatusContinue || res.StatusCode > maxStatus {
 		return errors.New("invalid status")
 	}
 	if res.StatusCode == http.StatusSwitchingProtocols {
@@ -137,13 +160,44 @@ func (x *exchange) receive(res *http.Response) error {
 		}
 	}
 	x.status, x.latency = res.StatusCode, x.watchdog.restart(x.call.IdleTimeout)
+	x.reply.awaitInterims()
+	x.reframe(res)
 	dropInventedCacheControl(res.Header)
 	x.call.Hooks.EditReply(gate.Result{Status: x.status, Latency: x.latency, Sent: true}, res.Header)
-	x.reply.statusInHeaders = res.ContentLength == 0 && res.Header["Grpc-Status"] != nil
+	x.reply.statusInHeaders = statusInHeaders(res)
 	if x.upload.unfinished() {
 		x.reply.overlapUpload()
 	}
 	return nil
+}
+
+// reframe drops a reply's length where one version of HTTP would read more into it than the other meant.
+func (x *exchange) reframe(res *http.Response) {
+	switch {
+	case res.StatusCode == http.StatusNoContent || res.StatusCode == http.StatusNotModified:
+		if res.Header.Del("Content-Length"); res.ContentLength > 0 {
+			_ = res.Body.Close()
+			res.Body = http.NoBody
+		}
+	case len(res.Trailer) > 0 && x.in.ProtoMajor == 1 && x.in.ProtoMinor > 0 && x.in.Method != http.MethodHead:
+		res.Header.Del("Content-Length")
+	}
+}
+
+// reprieve returns how much longer to wait for an exchange whose bodies have yielded nothing for that long.
+// net/http yields nothing of an HTTP/1 chunk until it has all of it or a full buffer, so only the connection
+// shows that a large one is trickling in.
+func (x *exchange) reprieve(still time.Duration) time.Duration {
+	if x.reply.writing.Load() {
+		return 0
+	}
+	if conn := x.conn.Load(); conn != nil && x.reply.replied.Load() {
+		return x.call.IdleTimeout - time.Since(conn.LastRead())
+	}
+	if x.quietCall() {
+		return x.call.IdleTimeout - still
+	}
+	return 0
 }
 
 // stall ends an exchange that has stopped moving, and reports whether it was waiting for the caller.
@@ -163,13 +217,13 @@ func (x *exchange) finish() {
 	if waited := x.watchdog.stop(); x.status == 0 {
 		x.latency = waited
 	}
+	handedBack := x.handBack()
 	x.cancel()
 	x.reply.release()
-	x.upload.end()
+	if !handedBack {
+		x.upload.end()
+	}
 	if x.cut {
 		x.reply.showCut()
-	} else if x.reply.replied.Load() && !x.reply.hijacked {
-		// The server writes the reply's last bytes after the watchdog has stopped.
-		_ = x.reply.control().SetWriteDeadline(time.Now().Add(x.call.IdleTimeout))
 	}
 }

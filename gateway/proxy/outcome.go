@@ -16,7 +16,7 @@ func (x *exchange) outcome() Outcome {
 	reason, cause := x.blame()
 	return Outcome{
 		Result: gate.Result{
-			Status: x.status, Latency: x.latency, Sent: x.sent, EndedBy: reason.Party(), Reason: reason,
+			Status: x.status, Latency: x.latency, Sent: x.sent || reason == record.GRPCFailed, EndedBy: reason.Party(), Reason: reason,
 			Usage: record.Usage{BytesIn: x.upload.bytes() + x.reply.tunnelled.Load(), BytesOut: x.reply.written.Load()},
 		},
 		Replied: x.reply.replied.Load(),
@@ -38,6 +38,10 @@ func (x *exchange) blame() (record.Reason, string) {
 		return record.ShuttingDown, ""
 	case x.upload.overLimit():
 		return record.BodyTooLarge, ""
+	case headersTooLarge(x.failure):
+		return record.HeadersTooLarge, "over the upstream's limit"
+	case x.guessedHTTP2 && x.ungreeted != nil && !x.callerGone:
+		return record.GRPCFailed, "endpoint does not speak HTTP/2"
 	case stalled && callersFault && replied:
 		return record.ClientLeft, "the caller stopped reading"
 	case stalled && callersFault:
@@ -50,16 +54,20 @@ func (x *exchange) blame() (record.Reason, string) {
 		return record.ClientLeft, ""
 	case x.upload.failed():
 		return record.BadRequest, "malformed body"
+	case x.sent && x.outOfTime():
+		return record.ClientLeft, "the call's deadline passed"
+	case x.upload.outwaitedUpstream() && !replied && x.call.GRPC:
+		return record.GRPCFailed, "the upstream dropped a quiet call"
 	case x.upload.outwaitedUpstream() && !replied:
 		return record.BodyStalled, "the upstream stopped waiting"
 	case !x.dialing:
 		return record.BadRequest, "cannot be forwarded"
+	case errors.Is(x.ungreeted, errNotHTTP2):
+		return record.UpstreamUnreachable, "endpoint does not speak HTTP/2"
 	case !x.sent:
 		return record.UpstreamUnreachable, describe(x.failure, "connection failed")
 	case x.cut:
 		return record.UpstreamBroke, "body cut short"
-	case x.guessedHTTP2:
-		return record.GRPCFailed, describe(x.failure, "no reply over HTTP/2")
 	}
 	return record.UpstreamBroke, describe(x.failure, "closed or invalid reply")
 }

@@ -13,8 +13,8 @@ import (
 // Forwarder is all that the gateway knows of a proxy. The exchanges in test/fidelity define what an
 // implementation must do.
 type Forwarder interface {
-	// Forward makes one attempt. It never writes an error of its own to w, and has stopped using w and the
-	// request's body when it returns. If the outcome is not Sent, the body is unread and can be tried again.
+	// Forward makes one attempt. It never writes an error of its own to w, and has stopped using w when it
+	// returns. If the outcome is not Sent, r.Body yields the whole body and the request can be tried again.
 	Forward(w http.ResponseWriter, r *http.Request, call *Call) Outcome
 	// Close drops idle connections.
 	Close()
@@ -29,7 +29,8 @@ type Call struct {
 	// Path and Query are sent byte for byte. Query is empty or starts with "?".
 	Path, Query string
 	Host        string
-	// Timeout bounds the wait for the reply's headers. It starts again whenever the request's body moves.
+	// Timeout bounds the wait for the reply's headers. It starts again whenever the request's body moves, and
+	// gives way to IdleTimeout while a gRPC stream waits for its caller.
 	Timeout time.Duration
 	// IdleTimeout bounds the time that a reply or a tunnel may pass no bytes.
 	IdleTimeout time.Duration

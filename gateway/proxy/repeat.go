@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // errRepeatRefused replaces the error after which the transport would have sent a request again.
@@ -15,12 +17,15 @@ type exchangeKey struct{}
 // RoundTrip sends the request, and once more on a new connection if a pooled one failed and that is safe. An
 // upstream may close an idle connection, or send stray bytes on it, just as it is reused.
 func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
-	profile, guessed := profileOf(x.call, out.Header.Get("Upgrade") != "")
-	x.guessedHTTP2 = guessed
-	transports := x.proxy.transportsFor(profile, x.call)
-	res, err := transports.pooled.RoundTrip(out)
+	if !httpguts.ValidHeaderFieldName(out.Method) {
+		// HTTP/2 lets any method in, and the transport does not check it on a pooled HTTP/2 connection.
+		return nil, errors.New("the method is not a token")
+	}
+	x.profile, x.guessedHTTP2 = profileOf(x.call, out.Header.Get("Upgrade") != "")
+	transports := x.proxy.transportsFor(x.profile, x.call)
+	res, err := x.send(transports.pooled, out)
 	if err != nil && x.mayRepeat(out, err) {
-		return transports.fresh.RoundTrip(out)
+		return x.send(transports.fresh, out)
 	}
 	return res, err
 }

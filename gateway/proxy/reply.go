@@ -26,6 +26,10 @@ type replyWriter struct {
 	// the caller does not look for the status there.
 	statusInHeaders bool
 
+	// lastInterim is closed once the interim replies so far have been written, and queued counts the rest.
+	lastInterim chan struct{}
+	queued      atomic.Int32
+
 	// informed is set by an interim reply, and replied by the final one.
 	informed, replied, writing, failed atomic.Bool
 	written, tunnelled                 atomic.Int64
@@ -51,9 +55,7 @@ func (w *replyWriter) WriteHeader(status int) {
 		return
 	}
 	if status < http.StatusOK {
-		dropHopByHop(w.pending)
-		dropInventedCacheControl(w.pending)
-		w.inform(status, w.pending)
+		w.relayInterim(status, w.pending.Clone())
 		return
 	}
 	w.mu.Lock()
@@ -66,26 +68,13 @@ func (w *replyWriter) WriteHeader(status int) {
 	if _, typed := header["Content-Type"]; !typed {
 		header["Content-Type"] = nil // or the server would guess one
 	}
+	if w.statusInHeaders && header["Content-Length"] == nil {
+		header["Content-Length"] = nil // or the caller would find one among the call's trailers
+	}
 	w.replied.Store(true)
 	w.ResponseWriter.WriteHeader(status)
 	// The server takes trailers from the same map, and would repeat a header of the same name.
 	dropNamedBy("Trailer", header)
-}
-
-// inform sends an interim reply, unless the caller cannot take one or the final reply has begun.
-func (w *replyWriter) inform(status int, fields http.Header) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !w.request.ProtoAtLeast(1, 1) || w.replied.Load() || w.released {
-		return
-	}
-	w.informed.Store(true)
-	w.writing.Store(true)
-	defer w.writing.Store(false)
-	header := w.ResponseWriter.Header()
-	maps.Copy(header, fields)
-	w.ResponseWriter.WriteHeader(status)
-	maps.DeleteFunc(header, func(name string, _ []string) bool { return fields[name] != nil })
 }
 
 func (w *replyWriter) Write(p []byte) (n int, err error) {
@@ -114,6 +103,25 @@ func (w *replyWriter) send(write func() error) error {
 	}
 	w.watchdog.moved()
 	return nil
+}
+
+// sendRest bounds the wait for a whole reply's last bytes, which the server would otherwise write after the
+// watchdog has stopped.
+//
+// HTTP/2 does without a deadline where it can: the server sets those in the background, and one that it sets
+// after the stream has closed holds the stream in memory until it passes. What ends a flushed stream needs no
+// window, but an encoder between here and the server may have more to write.
+func (w *replyWriter) sendRest(limit time.Duration) error {
+	if !w.replied.Load() || w.hijacked {
+		return nil
+	}
+	if w.request.ProtoMajor == 1 || w.ResponseWriter.Header().Get("Content-Encoding") != w.pending.Get("Content-Encoding") {
+		_ = w.control().SetWriteDeadline(time.Now().Add(limit))
+	}
+	if w.request.ProtoMajor == 1 || w.written.Load() == 0 {
+		return nil
+	}
+	return w.FlushError()
 }
 
 // interrupt breaks off a write that is waiting for the caller.

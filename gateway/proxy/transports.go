@@ -16,6 +16,11 @@ const (
 	idleConnsPerHost = 512
 	idleConns        = 8192
 	maxReplyHeader   = 1 << 20
+	// streamWindow is what an HTTP/2 upstream may send ahead of a slow caller. The connection's window holds a
+	// thousand of these, so such callers do not hold up the others.
+	streamWindow = 1 << 20
+	// writeStall bounds a write to an HTTP/2 connection, which no single request's end would break off.
+	writeStall = time.Minute
 	// maxProfiles bounds the pools. One that is dropped only costs new connections.
 	maxProfiles = 4096
 )
@@ -86,6 +91,7 @@ func newTransport(p profile, call *Call) *http.Transport {
 		MaxIdleConnsPerHost:    idleConnsPerHost,
 		IdleConnTimeout:        idleConnTimeout,
 		MaxResponseHeaderBytes: maxReplyHeader,
+		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow, WriteByteTimeout: writeStall},
 		// ExpectContinueTimeout stays zero: upload does the waiting.
 	}
 	t.Protocols.SetHTTP1(p.protocol != upstream.H2C)

@@ -31,13 +31,16 @@ var (
 // upload is the request's body as the transport reads it, on its own goroutine. The methods that the
 // exchange calls accept a nil upload, which is a request without a body.
 type upload struct {
-	x *exchange
+	x    *exchange
+	body io.Reader
 	// over is done when the exchange is cancelled or the upstream's connection is closed.
 	over    context.Context
 	setOver context.CancelFunc
 	// unfollow stops watching the upstream's connection.
 	unfollow func() bool
 	trailer  http.Header
+	// announced is set if the caller declared trailers.
+	announced bool
 	// expecting is true until the caller has been told to send the body; wanted is closed when the upstream
 	// asks for it. Only Read touches expecting.
 	expecting bool
@@ -58,7 +61,7 @@ type upload struct {
 
 func newUpload(ctx context.Context, x *exchange) *upload {
 	u := &upload{
-		x: x, wanted: make(chan struct{}),
+		x: x, body: x.in.Body, announced: len(x.in.Trailer) > 0, wanted: make(chan struct{}),
 		expecting: x.in.ProtoAtLeast(1, 1) && httpguts.HeaderValuesContainsToken(x.in.Header["Expect"], "100-continue"),
 	}
 	u.over, u.setOver = context.WithCancel(ctx)
@@ -73,6 +76,9 @@ func (u *upload) attach(out *http.Request) {
 	}
 	out.Body, u.trailer = u, out.Trailer
 	u.editTrailers()
+	if len(u.trailer) > 0 {
+		out.ContentLength = -1 // HTTP/2 can have both a length and trailers, but HTTP/1 cannot
+	}
 }
 
 // editTrailers drops the fields that may only be headers, which the route and the limits have not seen.
@@ -81,18 +87,25 @@ func (u *upload) editTrailers() {
 	u.x.call.Hooks.EditTrailers(u.trailer)
 }
 
-// follow ends the upload when the upstream's connection closes. The transport reports nothing until its read
-// of the body returns, and that is up to the caller.
+// follow ends the upload when the upstream's HTTP/1 connection closes. The transport reports nothing until its
+// read of the body returns, and that is up to the caller.
 func (u *upload) follow(conn *patientConn) {
 	u.unfollow = context.AfterFunc(conn.closed, func() {
 		if u.x.out.Context().Err() != nil {
 			return
 		}
-		u.mu.Lock()
-		u.hungUp, u.silent = true, u.reading && time.Since(u.readAt) >= longSilence
-		u.mu.Unlock()
+		u.noteHangUp()
+		u.holds(func() bool { u.hungUp = true; return true })
 		u.setOver()
 		u.interrupt()
+	})
+}
+
+// noteHangUp records whether the upstream, which has just given up, had long been waiting for the caller.
+func (u *upload) noteHangUp() {
+	u.holds(func() bool {
+		u.silent = u.reading && time.Since(u.readAt) >= longSilence
+		return true
 	})
 }
 
@@ -120,7 +133,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	u.reading, u.readAt = true, time.Now()
 	u.mu.Unlock()
 
-	n, err := u.x.in.Body.Read(p)
+	n, err := u.body.Read(p)
 	complete := errors.Is(err, io.EOF)
 	if complete && len(u.x.in.Trailer) > 0 {
 		maps.Copy(u.trailer, u.x.in.Trailer)
@@ -145,8 +158,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Close leaves the caller's body open, for another attempt or for the server to finish. Over HTTP/2 it is also
-// how the transport breaks off a read when the reply has ended.
+// Close leaves the caller's body open, for another attempt or for the server to finish.
 func (u *upload) Close() error {
 	u.interrupt()
 	return nil

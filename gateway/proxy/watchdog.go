@@ -7,19 +7,21 @@ import (
 
 // watchdog ends an exchange in which nothing has moved for too long. There is no total deadline.
 type watchdog struct {
-	mu      sync.Mutex // guards the fields below, and is held while onStall runs
+	mu      sync.Mutex // guards the fields below, and is held while reprieve or onStall runs
 	timer   *time.Timer
 	limit   time.Duration
 	movedAt time.Time
-	onStall func() (callersFault bool)
+	// reprieve is asked when the limit has passed, and returns how much longer to wait.
+	reprieve func(still time.Duration) time.Duration
+	onStall  func() (callersFault bool)
 
 	stopped, stalled, callersFault bool
 }
 
-func (w *watchdog) start(limit time.Duration, onStall func() bool) {
+func (w *watchdog) start(limit time.Duration, reprieve func(time.Duration) time.Duration, onStall func() bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.limit, w.movedAt, w.onStall = limit, time.Now(), onStall
+	w.limit, w.movedAt, w.reprieve, w.onStall = limit, time.Now(), reprieve, onStall
 	w.timer = time.AfterFunc(limit, w.look)
 }
 
@@ -61,7 +63,12 @@ func (w *watchdog) look() {
 	if w.stopped || w.stalled {
 		return
 	}
-	if left := w.limit - time.Since(w.movedAt); left > 0 {
+	still := time.Since(w.movedAt)
+	left := w.limit - still
+	if left <= 0 {
+		left = min(w.reprieve(still), w.limit)
+	}
+	if left > 0 {
 		w.timer.Reset(left)
 		return
 	}

@@ -60,6 +60,7 @@ func writeGRPC(w http.ResponseWriter, contentType string, problem details, wait 
 	header.Set("Content-Type", contentType)
 	header.Set("Grpc-Status", strconv.Itoa(int(code)))
 	header.Set("Grpc-Message", message)
+	header["Content-Length"] = nil // or the caller would find one among the call's trailers
 	if wait > 0 {
 		header.Set("Grpc-Retry-Pushback-Ms", strconv.FormatInt(wait.Milliseconds()+1, 10))
 	}
