@@ -23,7 +23,7 @@ var implementations = []struct{ name, settings string }{
 const atOnce = 12
 
 func TestExchanges(t *testing.T) {
-	table := slices.Concat(timeouts(), uploads(), connections(), failures(), targets(), headers(), framing(), streams(), tunnels())
+	table := slices.Concat(timeouts(), uploads(), maxBodies(), connections(), failures(), targets(), headers(), framing(), streams(), tunnels())
 	for _, implementation := range implementations {
 		t.Run(implementation.name, func(t *testing.T) {
 			stages := make([]*stage, len(table))

@@ -4,13 +4,13 @@ package fidelity
 func targets() []exchange {
 	table := []exchange{
 		{name: "a stripped prefix alone leaves a slash", strip: "/api", steps: steps(
-			becomes("/api", "/"), becomes("/api/", "/"), becomes("/api?a=1", "/?a=1"), becomes("/api?", "/?"))},
+			stripped("/api", "/"), stripped("/api/", "/"), stripped("/api?a=1", "/?a=1"), stripped("/api?", "/?"))},
 		{name: "a prefix is stripped however it is spelled", strip: "/api", steps: steps(
-			becomes("/%61pi/%61", "/%61"), becomes("//api/a", "/a"), becomes("/x/../api/a", "/a"))},
+			stripped("/%61pi/%61", "/%61"), stripped("//api/a", "/a"), stripped("/x/../api/a", "/a"))},
 		{name: "the absolute form becomes the origin form", steps: steps(
 			becomes("http://{host}/a%2fb|c?d;e", "/a%2fb|c?d;e"), becomes("http://{host}//a", "//a"),
 			becomes("http://{host}", "/"), becomes("http://{host}?a=/b", "/?a=/b"))},
-		{name: "the absolute form is stripped", strip: "/api", steps: becomes("http://{host}/api/%2F?a", "/%2F?a")},
+		{name: "the absolute form is stripped", strip: "/api", steps: stripped("http://{host}/api/%2F?a", "/%2F?a")},
 		{name: "the absolute form overrides Host", steps: steps(
 			caller.sends(lines("GET http://{host}/a HTTP/1.1", "Host: other.test")),
 			upstream.gets(forwarded("GET /a")), answersOK())},
@@ -40,11 +40,16 @@ func targets() []exchange {
 	} {
 		table = append(table,
 			exchange{name: kept.what + " is kept", steps: becomes(kept.target, kept.target)},
-			exchange{name: kept.what + " is kept after a stripped prefix", strip: "/api", steps: becomes("/api"+kept.target, kept.target)})
+			exchange{name: kept.what + " is kept after a stripped prefix", strip: "/api", steps: stripped("/api"+kept.target, kept.target)})
 	}
 	return table
 }
 
 func becomes(sent, received string) script {
 	return steps(caller.sends(request("GET "+sent)), upstream.gets(forwarded("GET "+received)), answersOK())
+}
+
+// stripped is becomes on a route that strips /api, which the upstream is told.
+func stripped(sent, received string) script {
+	return steps(caller.sends(request("GET "+sent)), upstream.gets(forwarded("GET "+received, "X-Forwarded-Prefix: /api")), answersOK())
 }

@@ -1,7 +1,9 @@
 package fidelity
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -16,6 +18,9 @@ func timeouts() []exchange {
 		beats      = 15
 	)
 	steadily := func(beat script) script { return slices.Repeat(steps(pause(outlasting/beats), beat), beats) }
+	trickles := func(from, to side) script {
+		return steps(from.sends(fmt.Sprintf("%x\r\n", beats)), steadily(from.sends("a")), from.sends("\r\n"), to.getsBytes(strings.Repeat("a", beats)))
+	}
 	huge := filler(30 << 20)
 	timedOut := steps(caller.getsProblem(504, "upstream_timeout"), logged(504, "upstream", "upstream_timeout"))
 	stalled := steps(
@@ -35,6 +40,11 @@ func timeouts() []exchange {
 			asks("POST /", length(filler(beats))), steadily(passes(caller, upstream, "a")), answersOK())},
 		{name: "a moving reply outlasts both timeouts", route: both, steps: steps(
 			asks("GET /"), answers("200 OK", chunked), steadily(passesChunk(upstream, caller, "a")), passesLastChunk(upstream, caller))},
+		{name: "a reply that trickles inside one chunk outlasts both timeouts", route: both, steps: steps(
+			asks("GET /"), answers("200 OK", chunked), trickles(upstream, caller), passesLastChunk(upstream, caller))},
+		{name: "idle_timeout cuts a reply that stalls inside a chunk", route: idleTimeout, steps: steps(
+			asks("GET /"), answers("200 OK", chunked), upstream.sends("2\r\na"),
+			caller.drainsToClose(), logged(200, "upstream", "upstream_timeout"))},
 		{name: "a moving upload keeps a silent reply alive", route: both, steps: steps(
 			asks("POST /", chunked), upstream.sends(reply("200 OK", chunked)), caller.gets(relayed("200 OK", chunked, mayClose)),
 			steadily(passesChunk(caller, upstream, "a")), passesLastChunk(caller, upstream), passesLastChunk(upstream, caller))},
