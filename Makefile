@@ -8,12 +8,14 @@ TOOLS := $(CURDIR)/.tools
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 NATS := $(TOOLS)/nats-server-$(NATS_VERSION)/nats-server
 PEBBLE := $(TOOLS)/pebble-$(PEBBLE_VERSION)/pebble
+# Built from test/go.mod, so that it follows the version of grpc-go there.
+GRPC_CLIENT := $(TOOLS)/grpc-interop/grpc-interop-client
 OLD_NATS := $(TOOLS)/nats-server-$(OLD_NATS_VERSION)/nats-server
 # Simulations are built only without the race detector, which would slow them tenfold.
 SIMULATIONS := ./limits/shed
 
 # e2e runs the suites that drive the binary, with the given nats-server.
-e2e = cd test && PATH="$(dir $(1)):$(dir $(PEBBLE)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -count=1
+e2e = cd test && PATH="$(dir $(1)):$(dir $(PEBBLE)):$(dir $(GRPC_CLIENT)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -count=1
 
 .PHONY: build demo test test-full lint unit e2e packages race-binary
 
@@ -39,7 +41,7 @@ unit: packages
 	go test -race -count=1 ./...
 	go test -count=1 $(SIMULATIONS)
 
-e2e: packages race-binary $(NATS) $(PEBBLE)
+e2e: packages race-binary $(NATS) $(PEBBLE) $(GRPC_CLIENT)
 	$(call e2e,$(NATS)) ./...
 
 race-binary: packages
@@ -48,6 +50,7 @@ race-binary: packages
 packages:
 	@scripts/need cc gcc "the race detector"
 	@scripts/need redis-server redis-server "the tests of global limits"
+	@scripts/need litmus litmus "the WebDAV interop suite"
 
 $(LINT):
 	@echo "Installing golangci-lint $(LINT_VERSION) into .tools/"
@@ -56,6 +59,11 @@ $(LINT):
 $(PEBBLE):
 	@echo "Installing the ACME test server Pebble $(PEBBLE_VERSION) into .tools/"
 	GOBIN=$(@D) go install github.com/letsencrypt/pebble/v2/cmd/pebble@$(PEBBLE_VERSION)
+
+$(GRPC_CLIENT): test/go.mod
+	@echo "Building grpc-go's interop client into .tools/"
+	cd test && go build -o $@ google.golang.org/grpc/interop/client
+	@touch $@
 
 $(TOOLS)/nats-server-%/nats-server:
 	@echo "Installing nats-server $* into .tools/"

@@ -1,0 +1,74 @@
+package interop
+
+import (
+	"fmt"
+	"net"
+	"os/exec"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/interop"
+	testpb "google.golang.org/grpc/interop/grpc_testing"
+
+	"github.com/tidegate/tidegate/test/harness"
+)
+
+// grpcCases need no cloud credentials.
+var grpcCases = []string{
+	"empty_unary", "large_unary", "client_streaming", "server_streaming", "ping_pong", "empty_stream",
+	"timeout_on_sleeping_server", "cancel_after_begin", "cancel_after_first_response", "status_code_and_message",
+	"special_status_message", "custom_metadata", "unimplemented_method", "unimplemented_service",
+}
+
+// everythingTo is the routes of a gateway that has one upstream, app.
+const everythingTo = "routes: { all: { match: { prefix: / }, upstream: app } }\n"
+
+func TestGRPCInteropPassesInCleartext(t *testing.T) {
+	t.Parallel()
+	server := serveGRPC(t)
+	gateway := harness.StartNode(t, fmt.Sprintf("upstreams: { app: { endpoints: [http://%s] } }\n", server)+everythingTo)
+	runGRPCCases(t, server, gateway)
+}
+
+func TestGRPCInteropPassesOverTLS(t *testing.T) {
+	t.Parallel()
+	ca := harness.NewCA(t)
+	front, back := ca.Issue("127.0.0.1"), ca.Issue("127.0.0.1")
+	server := serveGRPC(t, grpc.Creds(credentials.NewServerTLSFromCert(&back.TLS)))
+	gateway := harness.StartNode(t, fmt.Sprintf(`
+listen: [{ address: "127.0.0.1:0", tls: { cert: %q, key: %q } }]
+admin: { listen: 127.0.0.1:0, token: %s }
+upstreams: { app: { endpoints: [https://%s], tls: { ca: %q } } }
+`, front.CertFile, front.KeyFile, harness.AdminToken, server, ca.File)+everythingTo)
+	runGRPCCases(t, server, gateway, "-use_tls", "-use_test_ca", "-ca_file", ca.File)
+}
+
+// serveGRPC serves what grpc-go's interop server does. That program listens on every interface.
+func serveGRPC(t *testing.T, options ...grpc.ServerOption) (address string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := grpc.NewServer(options...)
+	testpb.RegisterTestServiceServer(server, interop.NewTestServer())
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	return listener.Addr().String()
+}
+
+func runGRPCCases(t *testing.T, server string, gateway *harness.Node, flags ...string) {
+	for way, address := range map[string]string{"direct": server, "through": gateway.Address} {
+		host, port, _ := net.SplitHostPort(address)
+		for _, name := range grpcCases {
+			t.Run(way+"/"+name, func(t *testing.T) {
+				args := append([]string{"-server_host", host, "-server_port", port, "-test_case", name}, flags...)
+				if code := harness.Spawn(t, exec.Command("grpc-interop-client", args...)).Wait(); code != 0 {
+					t.Errorf("exit status %d", code)
+				}
+			})
+		}
+	}
+	// Calls that were cancelled or timed out must have ended in the gateway too.
+	gateway.AwaitIdle()
+}
