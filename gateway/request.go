@@ -42,6 +42,10 @@ func (g *Gateway) serve(snap *snapshot, l *listener, w http.ResponseWriter, r *h
 	}
 	rec := req.report()
 	if rec.Reason != "" && (req.replying || rec.Reason == record.ClientLeft) {
+		if problem.IsGRPC(r) {
+			problem.EndCall(w, rec.Reason, rec.Rule, req.replying)
+			return
+		}
 		// Returning would end the reply as if it were whole, or send an empty 200.
 		panic(http.ErrAbortHandler)
 	}

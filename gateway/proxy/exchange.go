@@ -187,17 +187,20 @@ func (x *exchange) reframe(res *http.Response) {
 // reprieve returns how much longer to wait for an exchange whose bodies have yielded nothing for that long.
 // net/http yields nothing of an HTTP/1 chunk until it has all of it or a full buffer, so only the connection
 // shows that a large one is trickling in.
-func (x *exchange) reprieve(still time.Duration) time.Duration {
+func (x *exchange) reprieve(limit, still time.Duration) (left time.Duration) {
 	if x.reply.writing.Load() {
 		return 0
 	}
 	if conn := x.conn.Load(); conn != nil && x.reply.replied.Load() {
-		return x.call.IdleTimeout - time.Since(conn.LastRead())
+		left = limit - time.Since(conn.LastRead())
+	}
+	if x.in.ProtoMajor == 1 && x.upload.waitingForCaller() {
+		left = max(left, limit-time.Since(gate.LastRead(x.in.Context())))
 	}
 	if x.quietCall() {
-		return x.call.IdleTimeout - still
+		left = max(left, x.call.IdleTimeout-still)
 	}
-	return 0
+	return left
 }
 
 // stall ends an exchange that has stopped moving, and reports whether it was waiting for the caller.

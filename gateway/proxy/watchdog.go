@@ -12,13 +12,13 @@ type watchdog struct {
 	limit   time.Duration
 	movedAt time.Time
 	// reprieve is asked when the limit has passed, and returns how much longer to wait.
-	reprieve func(still time.Duration) time.Duration
+	reprieve func(limit, still time.Duration) time.Duration
 	onStall  func() (callersFault bool)
 
 	stopped, stalled, callersFault bool
 }
 
-func (w *watchdog) start(limit time.Duration, reprieve func(time.Duration) time.Duration, onStall func() bool) {
+func (w *watchdog) start(limit time.Duration, reprieve func(limit, still time.Duration) time.Duration, onStall func() bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.limit, w.movedAt, w.reprieve, w.onStall = limit, time.Now(), reprieve, onStall
@@ -66,7 +66,7 @@ func (w *watchdog) look() {
 	still := time.Since(w.movedAt)
 	left := w.limit - still
 	if left <= 0 {
-		left = min(w.reprieve(still), w.limit)
+		left = min(w.reprieve(w.limit, still), w.limit)
 	}
 	if left > 0 {
 		w.timer.Reset(left)

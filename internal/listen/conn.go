@@ -71,6 +71,7 @@ type stream struct {
 	awaited bool
 	// opening is the connection's first bytes, enough to tell HTTP/2.
 	opening string
+	readAt  time.Time
 }
 
 func newStream(conn halfCloser, server *Server) *stream {
@@ -93,6 +94,9 @@ func (c *stream) Read(p []byte) (int, error) {
 func (c *stream) note(read []byte) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if len(read) > 0 {
+		c.readAt = time.Now()
+	}
 	c.opening += string(read[:min(len(read), len(http2Opening)-len(c.opening))])
 	// Some clients send an empty line after a body, which starts nothing.
 	if c.between && !c.begun && c.opening != http2Opening && len(bytes.TrimLeft(read, "\r\n")) > 0 {
@@ -103,6 +107,13 @@ func (c *stream) note(read []byte) bool {
 		c.setAwaited(true)
 	}
 	return c.begun
+}
+
+// LastRead is what gate.LastRead asks for.
+func (c *stream) LastRead() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.readAt
 }
 
 func (c *stream) setState(state http.ConnState) {

@@ -23,6 +23,9 @@ const (
 	MaxHeaders, MaxTarget = 64 << 10, 16 << 10
 	maxHead               = 2 * MaxHeaders
 	maxStreams            = 250
+	// A connection's window holds several streams', so an upload that its upstream is not reading does not
+	// stop the caller's others.
+	streamWindow, connectionWindow = 256 << 10, 4<<20 - 1
 	// writeStall bounds a write to an HTTP/2 connection, on which one stuck reader would hold up every stream.
 	writeStall = time.Minute
 )
@@ -89,10 +92,14 @@ func Open(setting string, address Address, budget *Budget) (*Server, error) {
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(s.handle),
 		BaseContext:       func(net.Listener) context.Context { return s.base },
+		ConnContext:       gate.WithConn,
 		ConnState:         noteState,
 		ReadHeaderTimeout: s.headerTimeout(), IdleTimeout: budget.limits.IdleTimeout.Or(defaultIdleTimeout), MaxHeaderBytes: maxHead,
 		Protocols: new(http.Protocols),
-		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: maxStreams, WriteByteTimeout: writeStall},
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxStreams, WriteByteTimeout: writeStall,
+			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow,
+		},
 		// What callers get wrong is theirs to see, and must not let them fill the log.
 		ErrorLog:                     slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		DisableGeneralOptionsHandler: true,

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+
+	"github.com/tidegate/tidegate/internal/record"
 )
 
 const grpcContentType = "application/grpc"
@@ -25,6 +27,7 @@ var grpcCodes = map[int]codes.Code{
 	http.StatusRequestURITooLong:           codes.ResourceExhausted,
 	http.StatusTooManyRequests:             codes.ResourceExhausted,
 	http.StatusRequestHeaderFieldsTooLarge: codes.ResourceExhausted,
+	record.StatusClientLeft:                codes.DeadlineExceeded, // only a caller whose deadline has passed is there to read it
 	http.StatusBadGateway:                  codes.Unavailable,
 	http.StatusServiceUnavailable:          codes.Unavailable,
 	http.StatusGatewayTimeout:              codes.DeadlineExceeded,
@@ -48,21 +51,37 @@ func grpcType(r *http.Request) string {
 
 // writeGRPC sends a reply that is nothing but headers, as gRPC does for a call that fails at once.
 func writeGRPC(w http.ResponseWriter, contentType string, problem details, wait time.Duration) {
-	code, known := grpcCodes[problem.Status]
-	if !known {
-		code = codes.Internal
-	}
-	message := fmt.Sprintf("%s: %s", problem.Reason, problem.Detail)
-	if problem.Rule != "" {
-		message += " Rule: " + url.PathEscape(problem.Rule) + "."
-	}
 	header := w.Header()
 	header.Set("Content-Type", contentType)
-	header.Set("Grpc-Status", strconv.Itoa(int(code)))
-	header.Set("Grpc-Message", message)
+	setStatus(header, "", problem.Reason, problem.Rule)
 	header["Content-Length"] = nil // or the caller would find one among the call's trailers
 	if wait > 0 {
 		header.Set("Grpc-Retry-Pushback-Ms", strconv.FormatInt(wait.Milliseconds()+1, 10))
 	}
 	w.WriteHeader(http.StatusOK)
+}
+
+// EndCall gives a status to a gRPC call that cannot be refused any more. A reset would reach the caller as
+// INTERNAL, whatever the reason.
+func EndCall(w http.ResponseWriter, reason record.Reason, rule string, begun bool) {
+	if begun {
+		setStatus(w.Header(), http.TrailerPrefix, reason, rule)
+	} else {
+		writeGRPC(w, grpcContentType, details{Reason: reason, Rule: rule}, 0)
+	}
+}
+
+func setStatus(header http.Header, prefix string, reason record.Reason, rule string) {
+	meaning := record.Reasons[reason]
+	code, known := grpcCodes[meaning.Status]
+	if !known {
+		code = codes.Internal
+	}
+	message := fmt.Sprintf("%s: %s", reason, meaning.Detail)
+	if rule != "" {
+		message += " Rule: " + url.PathEscape(rule) + "."
+	}
+	header.Set(prefix+"Grpc-Status", strconv.Itoa(int(code)))
+	header.Set(prefix+"Grpc-Message", message)
+	header.Set(prefix+ReasonHeader, string(reason))
 }

@@ -96,7 +96,9 @@ func TestGRPCUpstreamThatDiesIsBlamed(t *testing.T) {
 	service.awaitMessages(t, 2)
 	service.server.Stop()
 	awaitValue(t, "the held call", held).expectRefusal(t, codes.Unavailable, "upstream_broke")
-	expect(t, "the code of a call that had begun", status.Code(chat.end().err), codes.Internal)
+	begun := chat.end()
+	expect(t, "the code of a call that had begun", status.Code(begun.err), codes.Unavailable)
+	expectFields(t, "its trailers", begun.trailer, map[string]any{"x-tidegate-reason": "[upstream_broke]"})
 	expectEnded(t, node, "answered", 200, "upstream", "upstream_broke")
 	caller.unary("a").expectRefusal(t, codes.Unavailable, "breaker_open")
 }
@@ -125,6 +127,7 @@ func TestGRPCDeadlineThatTheUpstreamEnforcesOpensNoBreaker(t *testing.T) {
 	// Unlike a real client, this one leaves it to the server to notice the deadline.
 	caller := dialFrames(t, node.Address)
 	sendGRPCFrames(t, caller, grpcUnaryPath, "a", "grpc-timeout: 1n", "x-request-id: late")
+	expectFields(t, "the reply", fieldsOf(expectFrame[*http2.MetaHeadersFrame](t, caller)), map[string]any{"grpc-status": int(codes.DeadlineExceeded)})
 	expectEnded(t, node, "late", 499, "client", "client_left")
 	expect(t, "the next request", node.Get("/").Status, http.StatusOK)
 }

@@ -191,7 +191,22 @@ func TestGRPCQuietStreamEndsAtIdleTimeoutAndOpensNoBreaker(t *testing.T) {
 
 	lapsed := caller.chat("x-request-id", "answered")
 	lapsed.expectEcho("the breaker is closed")
-	expect(t, "the code", status.Code(lapsed.end().err), codes.Internal)
+	expect(t, "the code", status.Code(lapsed.end().err), codes.DeadlineExceeded)
 	expectEnded(t, node, "answered", 200, "upstream", "upstream_timeout")
 	must(t, caller.unary("the breaker is still closed").err)
+}
+
+func TestGRPCStreamThatIsNotBeingReadHoldsUpNoOtherCall(t *testing.T) {
+	t.Parallel()
+	service := startGRPCService(t)
+	caller := dialGRPC(t, guardedRoute(t, "", service.URL))
+	blocked := caller.chat()
+	blocked.say("hold")
+	service.awaitMessages(t, 1)
+	blocked.say(patterned(24 << 20))
+	// The calls carry more than a connection's window, so the blocked stream has every chance to fill it.
+	for range 40 {
+		must(t, caller.unary(patterned(128<<10)).err)
+	}
+	expect(t, "blocked streams that had to end first", service.cancelled.Load(), 0)
 }

@@ -42,6 +42,10 @@ func timeouts() []exchange {
 			asks("GET /"), answers("200 OK", chunked), steadily(passesChunk(upstream, caller, "a")), passesLastChunk(upstream, caller))},
 		{name: "a reply that trickles inside one chunk outlasts both timeouts", route: both, steps: steps(
 			asks("GET /"), answers("200 OK", chunked), trickles(upstream, caller), passesLastChunk(upstream, caller))},
+		{name: "an upload that trickles inside one chunk outlasts both timeouts", route: both, steps: steps(
+			asks("POST /", chunked), trickles(caller, upstream), passesLastChunk(caller, upstream), answersOK())},
+		{name: "an upload that stalls inside a chunk is 408", route: timeout, breaker: true, steps: steps(
+			asks("POST /", chunked), caller.sends("2\r\na"), upstream.drainsToClose(), stalled)},
 		{name: "idle_timeout cuts a reply that stalls inside a chunk", route: idleTimeout, steps: steps(
 			asks("GET /"), answers("200 OK", chunked), upstream.sends("2\r\na"),
 			caller.drainsToClose(), logged(200, "upstream", "upstream_timeout"))},
