@@ -59,7 +59,7 @@ func (a *attempt) run(n int) *gate.Refusal {
 	if a.turn.Tries == 0 {
 		refusal := &gate.Refusal{Reason: record.NoEndpoint, Rule: a.route.Upstream}
 		if ctx.Err() != nil {
-			refusal = &gate.Refusal{Reason: record.ClientLeft, Rule: a.route.name}
+			refusal = &gate.Refusal{Reason: gate.Interruption(ctx), Rule: a.route.name}
 		}
 		*a.result = refused(refusal)
 		return refusal

@@ -16,6 +16,14 @@ import (
 // ErrStopping is the cause with which a request's context ends when the node will wait for it no longer.
 var ErrStopping = errors.New("the node is stopping")
 
+// Interruption returns the reason for a request whose context is done.
+func Interruption(ctx context.Context) record.Reason {
+	if errors.Is(context.Cause(ctx), ErrStopping) {
+		return record.ShuttingDown
+	}
+	return record.ClientLeft
+}
+
 // Gate decides whether a request may go on.
 type Gate interface {
 	// Admit may wait, until ctx is done. After a refusal the gate holds nothing for the request. A gate that
