@@ -24,10 +24,11 @@ func (req *request) decorate(header http.Header) {
 	if req.route == nil {
 		return
 	}
+	req.route.ReplyHeaders.Apply(header)
+	// CORS comes last, or an edited Vary would let a cache give one origin's grant to another.
 	if !req.preflight {
 		req.route.cors.Apply(req.HTTP, header)
 	}
-	req.route.ReplyHeaders.Apply(header)
 }
 
 func (req *request) beginOwnReply() {

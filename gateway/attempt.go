@@ -93,11 +93,7 @@ func (a *attempt) send() {
 	if r.Compress {
 		compressor := edit.Compress(writer, a.HTTP)
 		writer = compressor
-		defer func() {
-			if a.result.Reason == "" {
-				compressor.Finish()
-			}
-		}()
+		defer func() { compressor.Finish(a.result.Reason == "") }()
 	}
 	// If the proxy panics, the request may well have been sent, so it must not be refunded.
 	*a.result = gate.Result{Sent: true, EndedBy: record.Gateway, Reason: record.InternalError}

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/gate"
@@ -30,13 +28,27 @@ func (req *request) checkCaps() *gate.Refusal {
 		return &gate.Refusal{Reason: record.TargetTooLong}
 	case size > listen.MaxHeaders:
 		return &gate.Refusal{Reason: record.HeadersTooLarge}
-	case strings.Contains(r.RequestURI, " ") || !httpguts.ValidHostHeader(r.Host):
-		// HTTP/2 lets these through, and in HTTP/1 they would mean something else.
+	case strings.Contains(r.RequestURI, " ") || !routes.ValidHost(r.Host) || req.listener.readsTwoWays(r.Header):
+		// HTTP/2 lets a space through, which in HTTP/1 would end the target.
 		return &gate.Refusal{Reason: record.BadRequest}
 	case !strings.HasPrefix(req.target.path, "/") || r.Method == http.MethodConnect:
 		return &gate.Refusal{Reason: record.NoRoute}
 	}
 	return nil
+}
+
+// readsTwoWays reports whether a header that picks a guarded route is repeated or oddly spelled, so that an
+// upstream might read another value from it than the route table does.
+func (l *listener) readsTwoWays(header http.Header) bool {
+	if len(l.guardHeaders) == 0 {
+		return false
+	}
+	for name, values := range header {
+		if proper, picks := l.guardHeaders[http.CanonicalHeaderKey(edit.Dashed(name))]; picks && (name != proper || len(values) > 1) {
+			return true
+		}
+	}
+	return false
 }
 
 // match finds the request's route, and makes sure that no other reading of its path would find a stricter one.

@@ -2,10 +2,12 @@ package gateway
 
 import (
 	"maps"
+	"net/http"
 	"slices"
 
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/routes"
 )
@@ -59,12 +61,18 @@ func routesOf(l listen.Settings, all []*route, claimed map[string]bool) []*route
 func (p *planner) furnish(l *listener, own []*route, at *check.Field) {
 	matches := make([]routes.Route, len(own))
 	var hosts []string
+	l.guardHeaders = map[string]string{}
 	for i, r := range own {
 		matches[i] = routes.Route{
 			Name: r.name, Match: r.Match, Guarded: len(r.methods) > 0 || r.Allow != nil, CORS: r.cors != nil,
 			At: p.At.Key("routes").Key(r.name).Key("match"),
 		}
-		l.guarded = l.guarded || (&route{}).lacksGuardOf(r)
+		if (&route{}).lacksGuardOf(r) {
+			l.guarded = true
+			for name := range r.Match.Headers {
+				l.guardHeaders[http.CanonicalHeaderKey(edit.Dashed(name))] = http.CanonicalHeaderKey(name)
+			}
+		}
 		for _, host := range r.Match.Hosts {
 			hosts = append(hosts, string(host))
 		}

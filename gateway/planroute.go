@@ -26,7 +26,11 @@ func (p *planner) route(name string, settings config.Route, at *check.Field) *ro
 	p.destination(r, at)
 	p.limits(r, at)
 	if r.CORS != nil {
-		r.cors = r.CORS.New(at.Key("cors"))
+		var credentials []string
+		if len(r.methods) > 0 {
+			credentials = r.keyHeaders
+		}
+		r.cors = r.CORS.New(at.Key("cors"), credentials...)
 	}
 	r.ReplyHeaders.Check(at.Key("reply_headers"))
 	return r

@@ -86,6 +86,12 @@ func TestAMistakeAboutWhoMayCallGetsOneMessage(t *testing.T) {
 	}
 }
 
+func TestWhatWouldPassForSomethingElseGetsOneMessage(t *testing.T) {
+	expectOneMessage(t, file(`consumers: { a: { keys: [$A_KEY] } }`, "", ""), "without its braces")
+	expectOneMessage(t, file("jwt: { issuer: i, audience: a, algorithms: RS256, jwks_url: http://login.test/k }", "", ""), "allow_http")
+	expectOneMessage(t, file("", "", "request_headers: { set: { X-Ip: $remote_addr } }"), "looks like a variable")
+}
+
 func TestAMistakeInAKeySetFileGetsOneMessage(t *testing.T) {
 	secret := `{"keys": [{"kty": "oct", "k": "` + strings.Repeat("A", 43) + `"}]}`
 	for content, cause := range map[string]string{

@@ -41,6 +41,8 @@ type listener struct {
 	table *routes.Table
 	// guarded is false if no route here has anything that another reading of a path could get past.
 	guarded bool
+	// guardHeaders has the headers that such routes match on, by their dashed names.
+	guardHeaders map[string]string
 	// redirects is true if cleartext requests are sent to HTTPS.
 	redirects bool
 	tls       *listen.TLS

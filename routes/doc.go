@@ -1,6 +1,6 @@
 // Package routes matches requests to routes with an immutable [Table].
 //
 // Precedence never depends on the order of the file: host (exact, longest wildcard, none), then exact path,
-// longest literal prefix (a regex before a plain one), methods, and the number of headers. The cost of a
-// match depends on the request, not on how many routes there are.
+// regex, longest prefix, methods, and the number of headers. The cost of a match depends on the request, not
+// on how many routes there are.
 package routes

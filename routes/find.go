@@ -34,7 +34,10 @@ func (n *node) find(req *Request) Result {
 	if found := n.findExact(req.Path.segments, req); found.Route != nil {
 		return found
 	}
-	return n.findPrefix(req.Path.segments, req)
+	if found := n.findDeepest(req.Path.segments, req, (*node).findRegex); found.Route != nil {
+		return found
+	}
+	return n.findDeepest(req.Path.segments, req, (*node).findPrefix)
 }
 
 // findExact prefers a literal to a {param} at the first segment where they differ.
@@ -53,25 +56,33 @@ func (n *node) findExact(rest []segment, req *Request) Result {
 	return n.param.findExact(rest[1:], req)
 }
 
-func (n *node) findPrefix(rest []segment, req *Request) Result {
+// findDeepest asks the nodes along the path, from the last to the root.
+func (n *node) findDeepest(rest []segment, req *Request, ask func(*node, *Request) Result) Result {
 	if n == nil {
 		return Result{}
 	}
 	if len(rest) > 0 {
-		if found := n.literals[rest[0].text].findPrefix(rest[1:], req); found.Route != nil {
+		if found := n.literals[rest[0].text].findDeepest(rest[1:], req, ask); found.Route != nil {
 			return found
 		}
 	}
-	if len(n.regexes) > 0 {
-		path := req.Path.String()
-		for _, r := range n.regexes {
-			if !r.pattern.regex.MatchString(path) {
-				continue
-			}
-			if found := r.find(req); found.Route != nil {
-				return found
-			}
+	return ask(n, req)
+}
+
+func (n *node) findPrefix(req *Request) Result { return n.prefix.find(req) }
+
+func (n *node) findRegex(req *Request) Result {
+	if len(n.regexes) == 0 || req.withoutRegexes {
+		return Result{}
+	}
+	path := req.Path.String()
+	for _, r := range n.regexes {
+		if !r.pattern.regex.MatchString(path) {
+			continue
+		}
+		if found := r.find(req); found.Route != nil {
+			return found
 		}
 	}
-	return n.prefix.find(req)
+	return Result{}
 }

@@ -49,7 +49,7 @@ func TestMissingAGuardByMethodOrHeaderNeverFallsThrough(t *testing.T) {
 	}
 }
 
-func TestARegexRanksByItsLiteralSegmentsAndMatchesTheWholeNormalisedPath(t *testing.T) {
+func TestARegexGoesBeforeAnyPrefixAndMatchesTheWholeNormalisedPath(t *testing.T) {
 	table := mustBuild(t,
 		`root: { prefix: / }`,
 		`api: { prefix: /api }`,
@@ -62,10 +62,10 @@ func TestARegexRanksByItsLiteralSegmentsAndMatchesTheWholeNormalisedPath(t *test
 		`name: { regex: '/n/[^/]+' }`,
 	)
 	for path, want := range map[string]string{
-		"/api/v2/x": "version", "/api/vx/x": "api", "/api/v1/files/a": "deep", "/api/v1/status": "exact",
+		"/api/v2/x": "version", "/api/vx/x": "api", "/api/v1/files/a": "version", "/api/v1/status": "exact",
 		"/api/v2/users/7": "longer", "/api/v2/users/7x": "version", "/x/api/v2/x": "root", "/api//v%32/./x": "version",
 		"/api/v2/a%0Ab": "version", "/left/a": "either", "/right/b": "either", "/left/ab": "root",
-		"/a/b.php": "php", "/api/b.php": "api", "/n/a%2Fb": "name", "/n/a/b": "root",
+		"/a/b.php": "php", "/api/b.php": "php", "/n/a%2Fb": "name", "/n/a/b": "root",
 	} {
 		if got := found(table, request("GET h "+path)); got != want {
 			t.Errorf("%s: got %s, want %s", path, got, want)

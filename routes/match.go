@@ -116,12 +116,23 @@ func (h *Host) UnmarshalText(text []byte) error {
 	return nil
 }
 
+var hostHeader = regexp.MustCompile(`^([\w-]+(\.[\w-]+)*\.?|\[[0-9A-Fa-f:.]+\])(:\d*)?$`)
+
+// ValidHost reports whether a Host header is empty, or a name or address with an optional port. Servers
+// disagree about what anything else names.
+func ValidHost(host string) bool { return host == "" || hostHeader.MatchString(host) }
+
 // CanonicalHost returns a Host header's value as routes compare it: lower case, no port, no final dot.
 func CanonicalHost(host string) string {
 	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
 		host = host[:colon]
 	}
-	return strings.ToLower(strings.TrimSuffix(strings.Trim(host, "[]"), "."))
+	if address, ok := strings.CutPrefix(host, "["); ok {
+		if parsed, err := netip.ParseAddr(strings.TrimSuffix(address, "]")); err == nil {
+			return parsed.String()
+		}
+	}
+	return strings.ToLower(strings.TrimSuffix(host, "."))
 }
 
 // Method is an HTTP method in upper case.

@@ -90,7 +90,15 @@ func (n *node) looksPast(head []segment) bool {
 // appendRivals adds what a table, t or its folded one, has for the path with and without a final slash.
 func (t *Table) appendRivals(rivals []*Route, table *Table, req Request, path Path) []*Route {
 	req.Path = path
-	rivals = table.Find(&req).Route.appendWithTwins(rivals)
+	found := table.Find(&req).Route
+	if rivals = found.appendWithTwins(rivals); found != nil && found.Match.Regex.regex != nil {
+		// A broad regex, such as one for all images, is no exception to a prefix that is more specific.
+		displaced := req
+		displaced.withoutRegexes = true
+		if prefix := table.Find(&displaced).Route; prefix != nil && len(prefix.Match.Pattern().parts) > len(found.Match.Regex.parts) {
+			rivals = prefix.appendWithTwins(rivals)
+		}
+	}
 	if !t.slashMatters || len(path.segments) == 0 {
 		return rivals
 	}

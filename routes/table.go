@@ -55,6 +55,8 @@ type Request struct {
 	// Grants is set for a CORS preflight, and says whether a route's policy grants it. Method is then the one
 	// that it asks for.
 	Grants func(*Route) bool
+
+	withoutRegexes bool
 }
 
 // unannounced is the headers that a page can send without naming them in its preflight.

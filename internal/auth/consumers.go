@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -27,6 +28,8 @@ type KeyHash [sha256.Size]byte
 
 const hashPrefix = "sha256:"
 
+var bareVariable = regexp.MustCompile(`^\$[A-Za-z_]\w*$`)
+
 // HashKey returns the hash of a key.
 func HashKey(key string) KeyHash { return sha256.Sum256([]byte(key)) }
 
@@ -47,6 +50,9 @@ func (h *KeyHash) UnmarshalText(raw []byte) error {
 	if !strings.HasPrefix(strings.ToLower(text), hashPrefix) {
 		if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			return errors.New("has a space or a character outside ASCII, which a key cannot have")
+		}
+		if bareVariable.MatchString(text) {
+			return errors.New("looks like an environment variable without its braces; write ${NAME}")
 		}
 		*h = HashKey(text)
 		return nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/record"
 )
 
@@ -34,8 +35,13 @@ func (d *Directory) owner(value string) *record.Identity {
 // RemoveKeys deletes the lines of the named headers that hold a consumer's key. It applies to every route,
 // since callers send their key to open ones too. Any other value may be the upstream's own business.
 func (d *Directory) RemoveKeys(header http.Header, names []string) {
-	for _, name := range names {
-		if values, ok := header[name]; ok {
+	if len(d.byKey) == 0 {
+		return
+	}
+	for name, values := range header {
+		if slices.ContainsFunc(names, func(known string) bool {
+			return len(known) == len(name) && strings.EqualFold(edit.Dashed(known), edit.Dashed(name))
+		}) {
 			header[name] = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return d.owner(value) != nil })
 		}
 	}

@@ -38,7 +38,7 @@ const (
 // Gate identifies the caller of one route, and holds nothing.
 type Gate struct {
 	Route string
-	// Methods are tried in order, and any one will do.
+	// Methods are tried in order, a token first, and any one will do.
 	Methods []Method
 	// KeyHeaders are the headers in which an API key is looked for.
 	KeyHeaders []string
@@ -53,9 +53,17 @@ type Gate struct {
 // Admit records the caller's identity, or refuses.
 func (g *Gate) Admit(ctx context.Context, req *gate.Request) (gate.Hold, *gate.Refusal) {
 	cause := absent
-	for _, method := range g.Methods {
+	methods, token := g.Methods, slices.Index(g.Methods, JWT)
+	if token > 0 {
+		methods = slices.Concat([]Method{JWT}, methods[:token], methods[token+1:])
+	}
+	for _, method := range methods {
 		identity, failed := g.try(ctx, method, req)
 		if failed == "" {
+			if token >= 0 && method != JWT {
+				// The upstream of a route that takes tokens may trust any that reaches it.
+				req.HTTP.Header.Del("Authorization")
+			}
 			identity.Auth = string(method)
 			req.Record.Identity = identity
 			req.Note(record.Verdict{Gate: record.Auth, Rule: g.Route, Outcome: record.Passed})

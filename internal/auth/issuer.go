@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -22,6 +23,7 @@ type IssuerSettings struct {
 	Algorithms []Algorithm `yaml:"algorithms"`
 	JWKSURL    KeysURL     `yaml:"jwks_url"`
 	JWKSFile   string      `yaml:"jwks_file"`
+	AllowHTTP  bool        `yaml:"allow_http"`
 	// CA is the authorities that JWKSURL is verified against, instead of the system's.
 	CA     string     `yaml:"ca"`
 	Claims ClaimNames `yaml:"claims"`
@@ -64,6 +66,12 @@ func (k *KeysURL) UnmarshalText(text []byte) error {
 	}
 	*k = KeysURL(text)
 	return nil
+}
+
+// exposed reports whether the keys would cross a network in the clear.
+func (k KeysURL) exposed() bool {
+	u, err := url.Parse(string(k))
+	return err == nil && u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()
 }
 
 // Issuer checks the tokens of one issuer.
@@ -113,10 +121,18 @@ func newIssuer(s IssuerSettings, at *check.Field, loader *files.Loader) *Issuer 
 	case at.Key("jwks_url").Present() || at.Key("ca").Present():
 		file.Errorf("%s cannot be used with `jwks_url` or `ca`", file.Word())
 	}
+	switch url := at.Key("jwks_url"); {
+	case s.JWKSURL.exposed() && !s.AllowHTTP:
+		url.Errorf("%s is not protected, so anyone on the path could supply keys; use https, or set `allow_http: true` on a network that you trust", url.Word())
+	case s.AllowHTTP && url.Known() && !strings.HasPrefix(string(s.JWKSURL), "http:"):
+		at.Key("allow_http").Errorf("has no effect without an http:// `jwks_url`")
+	}
 	if content, ok := loader.LoadKeys(s.JWKSFile, file); ok {
 		keys, err := parseKeys(content)
 		if err != nil {
 			file.Errorf("%s %v", file.Word(), err)
+		} else if len(keys) == 0 {
+			file.Errorf("%s has no signing key", file.Word())
 		}
 		if keys.hasShortSecret() {
 			file.Errorf("%s has a shared secret of under %d bytes, which could be guessed from any token", file.Word(), minSecret)

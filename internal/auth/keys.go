@@ -41,7 +41,7 @@ type keySet []jwkset.JWK
 // asks.
 func parseKeys(content []byte) (keySet, error) {
 	var document struct{ Keys []json.RawMessage }
-	if json.Unmarshal(content, &document) != nil {
+	if json.Unmarshal(content, &document) != nil || document.Keys == nil {
 		return nil, errors.New(`is not a JSON Web Key Set, which is JSON of the form {"keys": […]}`)
 	}
 	var keys keySet
@@ -50,9 +50,6 @@ func parseKeys(content []byte) (keySet, error) {
 		if err == nil && key.Marshal().USE != jwkset.UseEnc {
 			keys = append(keys, key)
 		}
-	}
-	if len(keys) == 0 {
-		return nil, errors.New("has no signing key")
 	}
 	return keys, nil
 }
@@ -112,10 +109,15 @@ func (r *remoteKeys) trust(roots *x509.CertPool) {
 func (r *remoteKeys) use(ctx context.Context, verify func(keySet) error) error {
 	r.mu.Lock()
 	keys := r.keys
-	if r.now().Sub(r.fetchedAt) > keysLife {
+	age, failing := r.now().Sub(r.fetchedAt), r.failing
+	if age > keysLife {
 		r.startFetch()
 	}
 	r.mu.Unlock()
+	if keys != nil && age > 2*keysLife && !failing {
+		// After an idle spell the keys may have been withdrawn long ago.
+		keys = r.after(ctx, keys)
+	}
 	err := errNoKeys
 	if keys != nil {
 		// An issuer that gives its keys no ids, or reuses one, shows a new key only by a signature that fails.

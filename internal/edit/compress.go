@@ -11,13 +11,18 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// minCompressed is the size under which gzip saves less than it costs.
-const minCompressed = 1024
+const (
+	// minCompressed is the size under which gzip saves less than it costs.
+	minCompressed = 1024
+	// maxCompressing bounds memory: each open stream takes about half a megabyte. Further replies go as they are.
+	maxCompressing = 256
+)
 
 var (
 	compressible = regexp.MustCompile(`(?i)^(text/|application/([^;]+\+)?(json|x-ndjson|xml|javascript|yaml|wasm)\b|image/svg\+xml)`)
 	// framed types are read message by message, by clients that do not expect a coding around them.
 	framed      = regexp.MustCompile(`(?i)^(text/event-stream|application/(grpc|connect\+))`)
+	compressing = make(chan struct{}, maxCompressing)
 	gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 )
 
@@ -35,27 +40,46 @@ func Compress(w http.ResponseWriter, r *http.Request) *Compressor {
 
 // WriteHeader decides, from the reply's headers.
 func (c *Compressor) WriteHeader(status int) {
-	if header := c.Header(); worthCompressing(status, header) {
-		addVary(header, "Accept-Encoding")
-		if acceptsGzip(c.request) {
-			c.begin(header)
+	switch header := c.Header(); {
+	case worthCompressing(status, header):
+		if addVary(header, "Accept-Encoding"); acceptsGzip(c.request) && c.begin() {
+			describeCompressed(header)
 		}
+	case status == http.StatusNotModified && strings.Contains(c.request.Header.Get("If-None-Match"), "W/"+header.Get("Etag")):
+		// The caller's copy is a compressed one, and this reply updates its headers.
+		addVary(header, "Accept-Encoding")
+		weakenTag(header)
 	}
 	c.ResponseWriter.WriteHeader(status)
 }
 
-func (c *Compressor) begin(header http.Header) {
+// begin reports whether there is room to compress.
+func (c *Compressor) begin() bool {
+	if c.request.Method == http.MethodHead {
+		return true
+	}
+	select {
+	case compressing <- struct{}{}:
+		c.gzip = gzipWriters.Get().(*gzip.Writer)
+		c.gzip.Reset(c.ResponseWriter)
+		return true
+	default:
+		return false
+	}
+}
+
+func describeCompressed(header http.Header) {
 	header.Set("Content-Encoding", "gzip")
 	// These describe the bytes that the upstream sent.
 	for _, name := range []string{"Content-Length", "Accept-Ranges", "Content-Digest", "Repr-Digest", "Digest", "Content-Md5"} {
 		delete(header, name)
 	}
+	weakenTag(header)
+}
+
+func weakenTag(header http.Header) {
 	if tag := header.Get("Etag"); tag != "" && !strings.HasPrefix(tag, "W/") {
 		header.Set("Etag", "W/"+tag)
-	}
-	if c.request.Method != http.MethodHead {
-		c.gzip = gzipWriters.Get().(*gzip.Writer)
-		c.gzip.Reset(c.ResponseWriter)
 	}
 }
 
@@ -103,12 +127,17 @@ func (c *Compressor) FlushError() error {
 // Unwrap returns the writer below.
 func (c *Compressor) Unwrap() http.ResponseWriter { return c.ResponseWriter }
 
-// Finish ends the compressed stream. Do not call it for a reply that was cut short, which must not look whole.
-func (c *Compressor) Finish() {
-	if c.gzip != nil {
-		_ = c.gzip.Close()
-		c.gzip.Reset(nil)
-		gzipWriters.Put(c.gzip)
-		c.gzip = nil
+// Finish must be called last. It ends the compressed stream only if the reply is whole: one that was cut short
+// must not look it.
+func (c *Compressor) Finish(whole bool) {
+	if c.gzip == nil {
+		return
 	}
+	if whole {
+		_ = c.gzip.Close()
+	}
+	c.gzip.Reset(nil)
+	gzipWriters.Put(c.gzip)
+	c.gzip = nil
+	<-compressing
 }

@@ -52,7 +52,7 @@ func TestHeadersThatDescribeTheOldBytesAreDroppedOrWeakened(t *testing.T) {
 	for _, method := range []string{"GET", "HEAD"} {
 		c, recorder := beginReply(method, "gzip", 200,
 			`Content-Type: application/problem+json|Content-Length: 1024|Etag: "a"|Accept-Ranges: bytes|Content-Digest: x|Vary: accept-encoding`)
-		c.Finish()
+		c.Finish(true)
 		if linesOf(c.Header()) != `Content-Encoding: gzip|Content-Type: application/problem+json|Etag: W/"a"|Vary: accept-encoding` ||
 			(recorder.Body.Len() == 0) != (method == "HEAD") {
 			t.Errorf("%s: got %v and %d bytes", method, c.Header(), recorder.Body.Len())
@@ -68,7 +68,7 @@ func TestWhatIsFlushedCanBeReadAndOnlyFinishMakesItWhole(t *testing.T) {
 			t.Fatalf("not flushed: %v", err)
 		}
 		if finish {
-			c.Finish()
+			c.Finish(true)
 		}
 		reader, err := gzip.NewReader(recorder.Body)
 		if err != nil {
@@ -77,5 +77,27 @@ func TestWhatIsFlushedCanBeReadAndOnlyFinishMakesItWhole(t *testing.T) {
 		if body, err := io.ReadAll(reader); string(body) != "{}\n" || !errors.Is(err, want) {
 			t.Errorf("finished: %t: got %q, %v", finish, body, err)
 		}
+	}
+}
+
+func TestRepliesPastTheCapGoUncompressedUntilOneEnds(t *testing.T) {
+	var open []*Compressor
+	defer func() {
+		for _, c := range open {
+			c.Finish(false)
+		}
+	}()
+	begin := func() string {
+		c, reply := beginReply(http.MethodGet, "gzip", http.StatusOK, "Content-Type: text/plain")
+		open = append(open, c)
+		return reply.Header().Get("Content-Encoding")
+	}
+	for begin() == "gzip" {
+		if len(open) > maxCompressing {
+			t.Fatal("there is no cap")
+		}
+	}
+	if open[0].Finish(false); begin() != "gzip" {
+		t.Error("a reply that was cut short kept its place")
 	}
 }

@@ -67,8 +67,9 @@ const defaultMaxAge = 10 * time.Minute
 // CORS answers for a route in place of its upstream.
 type CORS struct{ policy *cors.Cors }
 
-// New reports what is wrong with the settings and returns their policy.
-func (s *CORSSettings) New(at *check.Field) *CORS {
+// New reports what is wrong with the settings and returns their policy. credentials is the headers without
+// which the route cannot be called, which a page may always send.
+func (s *CORSSettings) New(at *check.Field, credentials ...string) *CORS {
 	if at.Require("origins", "[https://app.example.com]") && len(s.Origins) == 0 {
 		at.Key("origins").Errorf("is empty; list the origins that may call")
 	}
@@ -91,7 +92,7 @@ func (s *CORSSettings) New(at *check.Field) *CORS {
 		headers = []string{"*"}
 	}
 	return &CORS{cors.New(cors.Options{
-		AllowedOrigins: texts(s.Origins), AllowedMethods: methods, AllowedHeaders: headers, AllowCredentials: s.Credentials,
+		AllowedOrigins: texts(s.Origins), AllowedMethods: methods, AllowedHeaders: append(headers, credentials...), AllowCredentials: s.Credentials,
 		ExposedHeaders: texts(slices.Concat(s.Expose, alwaysExposed)), MaxAge: int(s.MaxAge.Or(defaultMaxAge).Seconds()),
 	})}
 }

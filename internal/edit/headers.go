@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -24,6 +25,8 @@ type Headers struct {
 // HeaderValue is the value of a header. It may be a credential.
 type HeaderValue string
 
+var variable = regexp.MustCompile(`^(\{\w+\}|\$(host|scheme|(remote|request|proxy|http|server)_[a-z_]+))$`)
+
 // Secret keeps the value out of messages.
 func (HeaderValue) Secret() {}
 
@@ -31,6 +34,9 @@ func (HeaderValue) Secret() {}
 func (v *HeaderValue) UnmarshalText(text []byte) error {
 	if !httpguts.ValidHeaderFieldValue(string(text)) {
 		return errors.New("has a line break or a control character, which a header cannot have")
+	}
+	if variable.Match(text) {
+		return errors.New("looks like a variable, but a header is set to its text as it stands; X-Forwarded-For, -Proto, -Host and X-Request-Id are sent without asking")
 	}
 	*v = HeaderValue(text)
 	return nil

@@ -59,6 +59,11 @@ func (r Rewrite) WithStrip(strip bool, match routes.Match, at *check.Field) Rewr
 	if strip {
 		r.Prefix = routes.Root
 	}
+	// A literal followed by {rest} replaces the prefix, and so can be announced and undone.
+	var literal routes.Pattern
+	if text, ok := strings.CutSuffix(string(r.Path), "{rest}"); ok && match.IsPrefix() && literal.UnmarshalText([]byte(text)) == nil && len(literal.Params()) == 0 {
+		r.Prefix, r.Path = literal, ""
+	}
 	return r
 }
 

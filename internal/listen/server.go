@@ -1,6 +1,7 @@
 package listen
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -58,7 +59,7 @@ type Budget struct {
 // NewBudget returns a budget with no connection open.
 func NewBudget(limits Limits) *Budget {
 	const maxRefusing = 64
-	return &Budget{limits: limits, most: limits.most(), refusing: make(chan struct{}, maxRefusing)}
+	return &Budget{limits: limits, most: cmp.Or(limits.Max, DefaultMax()), refusing: make(chan struct{}, maxRefusing)}
 }
 
 // Use returns how many connections are open, and how many may be.

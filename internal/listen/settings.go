@@ -2,7 +2,6 @@
 package listen
 
 import (
-	"cmp"
 	"errors"
 	"strings"
 	"syscall"
@@ -95,11 +94,11 @@ func (l Limits) Check(at *check.Field) {
 	}
 }
 
-// most leaves each connection a file for its upstream, so that the limit is met before the system's is.
-func (l Limits) most() int64 {
+// DefaultMax leaves each connection a file for its upstream, so that the limit is met before the system's is.
+func DefaultMax() int64 {
 	files := syscall.Rlimit{Cur: 2*defaultMax + spareFiles}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files)
-	return cmp.Or(l.Max, max(1, (int64(min(files.Cur, 2*defaultMax+spareFiles))-spareFiles)/2))
+	return max(1, (int64(min(files.Cur, 2*defaultMax+spareFiles))-spareFiles)/2)
 }
 
 // Drain is the `drain` section.

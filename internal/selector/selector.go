@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/netip"
 	"net/textproto"
+	"regexp"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -97,7 +98,7 @@ func (s Selector) Value(req *gate.Request) string {
 	case Method:
 		return req.HTTP.Method
 	case Path:
-		return req.Path
+		return cmp.Or(strings.TrimSuffix(withoutParameters(req.Path), "/"), "/")
 	case Header:
 		if s.Name == "Host" {
 			return req.Record.Host
@@ -110,9 +111,19 @@ func (s Selector) Value(req *gate.Request) string {
 	case Query:
 		return req.HTTP.URL.Query().Get(s.Name)
 	case Param:
-		return req.Params[s.Name]
+		return withoutParameters(req.Params[s.Name])
 	}
 	return ""
+}
+
+var parameters = regexp.MustCompile(`;[^/]*`)
+
+// withoutParameters drops what many servers ignore in a path, and a caller could vary to get a new counter.
+func withoutParameters(path string) string {
+	if !strings.Contains(path, ";") {
+		return path
+	}
+	return parameters.ReplaceAllString(path, "")
 }
 
 // subscriber reduces an IPv6 address to its /64, since one subscriber can use any address in it.
