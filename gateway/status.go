@@ -3,6 +3,7 @@ package gateway
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/limits/shed"
@@ -17,6 +18,12 @@ func (g *Gateway) Status() status.Traffic {
 	}
 	for _, name := range slices.Sorted(maps.Keys(snap.services)) {
 		traffic.Upstreams = append(traffic.Upstreams, snap.services[name].status())
+	}
+	traffic.Certificates = map[string]time.Time{}
+	for _, l := range snap.listeners {
+		if l.tls != nil {
+			l.tls.AddExpiries(traffic.Certificates)
+		}
 	}
 	return traffic
 }

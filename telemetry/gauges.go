@@ -17,6 +17,7 @@ var (
 	inFlightDesc   = describe("tidegate_requests_in_flight", "Requests that have not ended, streams and tunnels included.")
 	openDesc       = describe("tidegate_connections_open", "Callers' connections.")
 	maxOpenDesc    = describe("tidegate_connections_max", "The most connections that the node takes.")
+	expiryDesc     = describe("tidegate_certificate_expiry_timestamp_seconds", "When the certificate files for a name expire.", "name")
 	redisDesc      = describe("tidegate_redis_up", "0 while the node counts global limits alone.")
 	natsDesc       = describe("tidegate_nats_up", "0 while NATS is unreachable.")
 	keysDesc       = describe("tidegate_limit_keys", "Limit counters in this process.")
@@ -52,6 +53,9 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(overflowDesc, prometheus.CounterValue, float64(node.Counters.Overflowed))
 	for queue, count := range node.Dropped {
 		out <- prometheus.MustNewConstMetric(droppedDesc, prometheus.CounterValue, float64(count), queue)
+	}
+	for name, expiry := range node.Certificates {
+		gauge(expiryDesc, float64(expiry.Unix()), name)
 	}
 	for _, upstream := range node.Upstreams {
 		if upstream.Shed != nil {

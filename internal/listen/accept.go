@@ -1,8 +1,6 @@
 package listen
 
 import (
-	"bufio"
-	"bytes"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -10,8 +8,6 @@ import (
 	"net"
 	"os"
 	"time"
-
-	"github.com/pires/go-proxyproto"
 
 	"github.com/tidegate/tidegate/internal/record"
 )
@@ -50,16 +46,14 @@ func (s *Server) accept() {
 
 func (s *Server) admit(tcp *net.TCPConn) {
 	front := s.site.Front()
-	if s.budget.open.Add(1) > s.budget.most {
-		s.budget.open.Add(-1)
+	if !s.budget.take() {
 		s.turnAway(tcp, front)
 		return
 	}
-	s.open.Add(1)
+	sock := s.newSocket(tcp)
 	s.beginArrival()
 	go func() {
 		defer s.endArrival()
-		sock := &socket{TCPConn: tcp, server: s, remote: tcp.RemoteAddr()}
 		conn, err := s.passFront(sock, front)
 		if err != nil {
 			_ = sock.Close()
@@ -105,6 +99,9 @@ func (s *Server) passFront(sock *socket, front Front) (net.Conn, error) {
 		// The header is required, never guessed at: if it were optional, a caller behind a proxy that sends none
 		// could write their own.
 		if err := sock.readProxyHeader(); err != nil {
+			if !errors.Is(err, errNotHTTP) {
+				s.refuse(sock, sock.remote.String(), record.BadProxyHeader)
+			}
 			return nil, err
 		}
 	}
@@ -120,28 +117,16 @@ func (s *Server) passFront(sock *socket, front Front) (net.Conn, error) {
 	}
 	secure := tls.Server(sock, front.TLS)
 	if err := secure.HandshakeContext(s.base); err != nil {
+		s.site.RefuseConnection(&rawReply{}, sock.remote.String(), record.TLSFailed)
 		return nil, err
 	}
 	switch secure.ConnectionState().NegotiatedProtocol {
 	case alpnACME:
 		return nil, errNotHTTP
 	case alpnHTTP2:
+		sock.heard()
+		sock.http2.Store(true)
 		return secure, nil
 	}
 	return secureStream{newStream(secure, s), secure}, nil
-}
-
-func (c *socket) readProxyHeader() error {
-	reader := bufio.NewReader(c.TCPConn)
-	header, err := proxyproto.Read(reader)
-	if err != nil {
-		return err
-	}
-	// A proxy's own health check names no source.
-	if source, _, ok := header.TCPAddrs(); ok && header.Command.IsProxy() {
-		c.remote = source
-	}
-	rest, _ := reader.Peek(reader.Buffered())
-	c.unread = bytes.Clone(rest)
-	return nil
 }

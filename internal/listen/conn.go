@@ -22,36 +22,6 @@ const (
 	http2Opening  = "PRI "
 )
 
-// socket is an accepted connection, counted until it is closed.
-type socket struct {
-	*net.TCPConn
-	server *Server
-	// remote is the peer, or the client that its PROXY header names.
-	remote net.Addr
-	// unread is what the front has read past its own part.
-	unread []byte
-	closed sync.Once
-}
-
-func (c *socket) Read(p []byte) (int, error) {
-	if len(c.unread) == 0 {
-		return c.TCPConn.Read(p)
-	}
-	n := copy(p, c.unread)
-	c.unread = c.unread[n:]
-	return n, nil
-}
-
-func (c *socket) RemoteAddr() net.Addr { return c.remote }
-
-func (c *socket) Close() error {
-	c.closed.Do(func() {
-		c.server.budget.open.Add(-1)
-		c.server.open.Add(-1)
-	})
-	return c.TCPConn.Close()
-}
-
 type halfCloser interface {
 	net.Conn
 	CloseWrite() error
@@ -97,7 +67,12 @@ func (c *stream) note(read []byte) bool {
 	if len(read) > 0 {
 		c.readAt = time.Now()
 	}
-	c.opening += string(read[:min(len(read), len(http2Opening)-len(c.opening))])
+	if len(read) > 0 && len(c.opening) < len(http2Opening) {
+		c.opening += string(read[:min(len(read), len(http2Opening)-len(c.opening))])
+		sock := socketOf(c)
+		sock.heard()
+		sock.http2.Store(c.opening == http2Opening)
+	}
 	// Some clients send an empty line after a body, which starts nothing.
 	if c.between && !c.begun && c.opening != http2Opening && len(bytes.TrimLeft(read, "\r\n")) > 0 {
 		if !c.awaited && len(read) < idleEndsAfter {
@@ -135,6 +110,8 @@ func (c *stream) setAwaited(awaited bool) {
 }
 
 func noteState(conn net.Conn, state http.ConnState) {
+	sock := socketOf(conn)
+	sock.server.budget.setIdle(sock, state == http.StateIdle)
 	if c, ok := conn.(interface{ setState(http.ConnState) }); ok {
 		c.setState(state)
 	}

@@ -15,8 +15,10 @@ const (
 	backlogWait, maxBacklog = 2 * time.Millisecond, 512
 	// quietFor is how long connections must have been still before the idle ones are closed. A request may be
 	// on its way on any of them.
-	quietFor  = 500 * time.Millisecond
-	drainPoll = 5 * time.Millisecond
+	quietFor = 500 * time.Millisecond
+	// firstBytes is how long a connection that has sent no request gets to begin one. Browsers open spares.
+	firstBytes = 2 * time.Second
+	drainPoll  = 5 * time.Millisecond
 	// cutOffGrace is how long requests that are cut off at the deadline get to say so.
 	cutOffGrace = time.Second
 )
@@ -30,6 +32,9 @@ type drainState struct {
 	// begun. The HTTP server's own shutdown would drop them.
 	open, arriving, handling atomic.Int64
 	stirred                  atomic.Bool
+	// unheard is done when connections that have sent no request are to be closed.
+	unheard     context.Context
+	dropUnheard context.CancelFunc
 }
 
 func (d *drainState) beginArrival() { d.arriving.Add(1) }
@@ -55,6 +60,7 @@ func (s *Server) Drain(ctx context.Context) {
 	s.closing.Store(true)
 	_ = s.port.SetDeadline(time.Now().Add(backlogWait))
 	<-s.accepted
+	defer time.AfterFunc(firstBytes, s.dropUnheard).Stop()
 
 	quietSince := time.Now()
 	await(ctx, func() bool {
@@ -65,7 +71,7 @@ func (s *Server) Drain(ctx context.Context) {
 	})
 	_ = s.http.Shutdown(ctx)
 	idle := func() bool { return s.handling.Load() == 0 }
-	await(ctx, idle)
+	await(ctx, func() bool { return idle() && s.open.Load() == 0 })
 
 	s.cutOff(gate.ErrStopping)
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), cutOffGrace)

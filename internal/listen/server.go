@@ -1,7 +1,6 @@
 package listen
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/gate"
@@ -27,8 +25,8 @@ const (
 	// A connection's window holds several streams', so an upload that its upstream is not reading does not
 	// stop the caller's others.
 	streamWindow, connectionWindow = 256 << 10, 4<<20 - 1
-	// writeStall bounds a write to an HTTP/2 connection, on which one stuck reader would hold up every stream.
-	writeStall = time.Minute
+	// writeStall bounds a write to an HTTP/2 connection, which no deadline of one of its streams can break off.
+	writeStall = 10 * time.Minute
 )
 
 // Front is what happens on a connection before HTTP. It is read for each one, so it can change while running.
@@ -46,24 +44,6 @@ type Site interface {
 	// RefuseConnection answers, and accounts for, a connection that has not produced a request.
 	RefuseConnection(w http.ResponseWriter, peer string, reason record.Reason)
 }
-
-// Budget counts the connections of the servers that share it.
-type Budget struct {
-	limits Limits
-	most   int64
-	open   atomic.Int64
-	// refusing has a place for each connection that is being told that there is no room.
-	refusing chan struct{}
-}
-
-// NewBudget returns a budget with no connection open.
-func NewBudget(limits Limits) *Budget {
-	const maxRefusing = 64
-	return &Budget{limits: limits, most: cmp.Or(limits.Max, DefaultMax()), refusing: make(chan struct{}, maxRefusing)}
-}
-
-// Use returns how many connections are open, and how many may be.
-func (b *Budget) Use() (open, most int64) { return b.open.Load(), b.most }
 
 // Server is one listener.
 type Server struct {
@@ -83,13 +63,14 @@ type Server struct {
 
 // Open takes a port. setting names it in an error.
 func Open(setting string, address Address, budget *Budget) (*Server, error) {
-	port, err := net.Listen("tcp", string(address))
+	port, err := (&net.ListenConfig{Control: limitUnsent}).Listen(context.Background(), "tcp", string(address))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", setting, err)
 	}
 	s := &Server{port: port.(*net.TCPListener), budget: budget, ready: make(chan net.Conn), closed: make(chan struct{})}
 	s.base, s.cutOff = context.WithCancelCause(context.Background())
 	s.accepted = make(chan struct{})
+	s.unheard, s.dropUnheard = context.WithCancel(s.base)
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(s.handle),
 		BaseContext:       func(net.Listener) context.Context { return s.base },

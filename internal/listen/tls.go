@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/files"
@@ -77,11 +78,16 @@ func (s *TLSSettings) Load(at *check.Field, loader *files.Loader, hosts []string
 		t.add(loader.Certificate(pair, at.Key("certificates").Index(i)))
 	}
 	if s.ACME != nil {
-		t.ACME = s.ACME.load(at.Key("acme"), loader, slices.DeleteFunc(hosts, func(host string) bool { return len(t.named(host)) > 0 }))
+		t.ACME = s.ACME.load(at.Key("acme"), loader, slices.DeleteFunc(hosts, t.covers))
 	} else if !single && len(s.Certificates) == 0 {
 		at.Errorf("has no certificate; give `cert` and `key`, `certificates` or `acme`")
 	}
 	return t
+}
+
+func (t *TLS) covers(name string) bool {
+	certificates := t.named(name)
+	return len(certificates) > 0 && !outOfDate(certificates[0])
 }
 
 func (t *TLS) add(certificate *tls.Certificate) {
@@ -97,10 +103,27 @@ func (t *TLS) add(certificate *tls.Certificate) {
 	}
 }
 
-// named returns the certificates for a name, exact ones first.
+// named returns the certificates for a name: those that are valid now first, and of them the exact ones.
 func (t *TLS) named(name string) []*tls.Certificate {
 	_, parent, _ := strings.Cut(name, ".")
-	return slices.Concat(t.byName[name], t.byName["*."+parent])
+	all := slices.Concat(t.byName[name], t.byName["*."+parent])
+	return append(slices.DeleteFunc(slices.Clone(all), outOfDate), all...)
+}
+
+func outOfDate(c *tls.Certificate) bool {
+	now := time.Now()
+	return now.Before(c.Leaf.NotBefore) || now.After(c.Leaf.NotAfter)
+}
+
+// AddExpiries notes, for each name in the files, when its last certificate expires, unless an earlier time is
+// noted already.
+func (t *TLS) AddExpiries(expiries map[string]time.Time) {
+	for name, certificates := range t.byName {
+		last := slices.MaxFunc(certificates, func(a, b *tls.Certificate) int { return a.Leaf.NotAfter.Compare(b.Leaf.NotAfter) }).Leaf.NotAfter
+		if noted, ok := expiries[name]; !ok || last.Before(noted) {
+			expiries[name] = last
+		}
+	}
 }
 
 // Config returns the settings for handshakes. managed is nil without ACME.

@@ -45,6 +45,8 @@ type Reason string
 // The reasons. Each has a row in Reasons and in docs/reasons.md.
 const (
 	BadRequest          Reason = "bad_request"
+	BadProxyHeader      Reason = "bad_proxy_header"
+	TLSFailed           Reason = "tls_failed"
 	AmbiguousPath       Reason = "ambiguous_path"
 	MissingKey          Reason = "missing_key"
 	Unauthenticated     Reason = "unauthenticated"
@@ -84,6 +86,8 @@ type Meaning struct {
 // Reasons holds the meaning of every reason.
 var Reasons = map[Reason]Meaning{
 	BadRequest:          {http.StatusBadRequest, Client, "The request is malformed."},
+	BadProxyHeader:      {http.StatusBadRequest, Client, "A connection from this address must start with a PROXY header."},
+	TLSFailed:           {http.StatusBadRequest, Client, "The TLS handshake failed."},
 	AmbiguousPath:       {http.StatusBadRequest, Gateway, "The path can be read in more than one way."},
 	MissingKey:          {http.StatusBadRequest, Gateway, "The request lacks the value that a limit counts by."},
 	Unauthenticated:     {http.StatusUnauthorized, Gateway, "The request has no valid credentials."},

@@ -40,10 +40,11 @@ type Connections struct {
 
 // Traffic is the state of the chain.
 type Traffic struct {
-	Routes    int        `json:"routes"`
-	InFlight  int64      `json:"in_flight"`
-	Counters  Counters   `json:"counters"`
-	Upstreams []Upstream `json:"upstreams"`
+	Routes       int                  `json:"routes"`
+	InFlight     int64                `json:"in_flight"`
+	Counters     Counters             `json:"counters"`
+	Upstreams    []Upstream           `json:"upstreams"`
+	Certificates map[string]time.Time `json:"certificates,omitempty" doc:"When the certificate files for each name expire"`
 }
 
 // Counters is the state of the table of limit counters.

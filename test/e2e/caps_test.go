@@ -101,18 +101,33 @@ func TestConnectionsPastTheMaximumAreRefusedAndAdminStillAnswers(t *testing.T) {
 	node := startOnEveryLink(t, "connections: { max: 2 }\n"+allToEcho(t))
 	first, second := node.http1.Open(t), node.https.Open(t)
 	first.Upgrade()
-	second.Get("/")
+	second.Upgrade()
 
 	expectRefusal(t, node.http1.Open(t).Get("/"), http.StatusServiceUnavailable, "too_many_connections", "connections")
 	_, err := node.https.Dial(t.Context())
 	expect(t, "a handshake fails", err != nil, true)
 	harness.Eventually(t, "both are logged", func() bool { return strings.Count(node.Stdout.String(), "too_many_connections") == 2 })
 	expect(t, "what admin says", node.Status().Connections, struct{ Open, Max int }{2, 2})
-	expect(t, "a connection that has a place", second.Get("/").Status, http.StatusOK)
+	second.ExpectEcho()
 
 	must(t, first.Close())
 	awaitConnections(t, node.Node, 1)
 	expect(t, "a connection in the free place", node.h2.Client(t).Get("/").Status, http.StatusOK)
+}
+
+func TestAnIdleConnectionGivesWayToANewOne(t *testing.T) {
+	t.Parallel()
+	node := startOnEveryLink(t, "connections: { max: 2 }\n"+allToEcho(t))
+	busy, idle := node.http1.Open(t), node.https.Open(t)
+	busy.Upgrade()
+	idle.Get("/")
+	client := node.http1.Client(t)
+	harness.Eventually(t, "a new caller is served", func() bool {
+		reply, _ := client.Try(http.MethodGet, "/", "")
+		return reply.Status == http.StatusOK
+	})
+	expect(t, "what the idle connection got", idle.Rest(), "")
+	busy.ExpectEcho()
 }
 
 func TestEveryKindOfCloseGivesItsPlaceBack(t *testing.T) {

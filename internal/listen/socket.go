@@ -1,0 +1,130 @@
+package listen
+
+import (
+	"bufio"
+	"bytes"
+	"container/list"
+	"context"
+	"io"
+	"net"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/pires/go-proxyproto"
+	"golang.org/x/sys/unix"
+)
+
+// maxUnsent keeps the system from taking megabytes that it cannot yet send. A write then returns as the caller
+// reads, so a slow download is seen to move.
+const maxUnsent = 128 << 10
+
+// limitUnsent is a listener's Control function. Its connections inherit the option.
+func limitUnsent(_, _ string, raw syscall.RawConn) error {
+	return raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) })
+}
+
+// socket is an accepted connection, counted until it is closed.
+type socket struct {
+	*net.TCPConn
+	server *Server
+	// remote is the peer, or the client that its PROXY header names.
+	remote net.Addr
+	// unread is what the front has read past its own part.
+	unread []byte
+	// heard is called when the caller first speaks HTTP. Until then a drain does not wait long for it.
+	heard         func() bool
+	http2, closed atomic.Bool
+
+	idle      *list.Element
+	idleSince time.Time
+}
+
+func (s *Server) newSocket(tcp *net.TCPConn) *socket {
+	s.open.Add(1)
+	return &socket{
+		TCPConn: tcp, server: s, remote: tcp.RemoteAddr(),
+		heard: context.AfterFunc(s.unheard, func() { _ = tcp.Close() }),
+	}
+}
+
+// socketOf returns the socket under a connection that the HTTP server was given.
+func socketOf(conn net.Conn) *socket {
+	if layer, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		return socketOf(layer.NetConn())
+	}
+	return conn.(*socket)
+}
+
+func (c *socket) Read(p []byte) (int, error) {
+	if len(c.unread) == 0 {
+		return c.TCPConn.Read(p)
+	}
+	n := copy(p, c.unread)
+	c.unread = c.unread[n:]
+	return n, nil
+}
+
+func (c *socket) RemoteAddr() net.Addr { return c.remote }
+
+func (c *socket) Close() error {
+	if c.closed.Swap(true) {
+		return nil
+	}
+	c.heard()
+	c.server.budget.setIdle(c, false)
+	c.server.budget.open.Add(-1)
+	defer c.server.open.Add(-1)
+	if c.http2.Load() && c.server.windingDown.Load() {
+		c.linger()
+	}
+	return c.TCPConn.Close()
+}
+
+// linger keeps a copy of the connection until the caller closes it or the drain is over. An HTTP/2 caller
+// writes while it reads; on a closed connection that draws a reset, which discards the end of its replies.
+func (c *socket) linger() {
+	file, err := c.File()
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return
+	}
+	c.server.open.Add(1)
+	go func() {
+		defer c.server.open.Add(-1)
+		defer conn.Close()
+		defer context.AfterFunc(c.server.base, func() { _ = conn.Close() })()
+		_ = conn.(halfCloser).CloseWrite()
+		_, _ = io.Copy(io.Discard, conn)
+	}()
+}
+
+func (c *socket) readProxyHeader() error {
+	// The library wants a header of version 1, which is at most this long, to have arrived in one piece.
+	const textual, longest = "PROXY ", 107
+	reader := bufio.NewReader(c.TCPConn)
+	for size := 1; size <= longest; size++ {
+		start, err := reader.Peek(size)
+		if err != nil && size == 1 {
+			return errNotHTTP
+		}
+		if known := min(size, len(textual)); err != nil || string(start[:known]) != textual[:known] || start[size-1] == '\n' {
+			break
+		}
+	}
+	header, err := proxyproto.Read(reader)
+	if err != nil {
+		return err
+	}
+	// A proxy's own health check names no source.
+	if source, _, ok := header.TCPAddrs(); ok && header.Command.IsProxy() {
+		c.remote = source
+	}
+	rest, _ := reader.Peek(reader.Buffered())
+	c.unread = bytes.Clone(rest)
+	return nil
+}
