@@ -113,7 +113,9 @@ func (g *Gateway) bindService(s, previous *service, dns upstream.DNS) {
 	}
 	for _, r := range s.releases {
 		old := cmp.Or(previous.releases[r.name], &release{})
-		r.pool = upstream.NewPool(r.endpoints, dns, g.Now, old.pool)
+		r.pool = upstream.NewPool(r.endpoints, dns, g.Now, old.pool, func(host string, cause error) {
+			g.Reporter.Announce(events.DNSChanged{Name: host, Outcome: events.OutcomeOf(cause)})
+		})
 		g.bindRelease(s, r, old)
 	}
 }

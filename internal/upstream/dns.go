@@ -71,36 +71,49 @@ func (d DNS) resolvers() []resolver {
 	return all
 }
 
-// resolve returns an endpoint's targets in the order in which they take turns, which does not depend on the
-// order of the answer.
-func resolve(ctx context.Context, r resolver, e Endpoint) ([]Target, error) {
+// answer is what a look-up found.
+type answer struct {
+	// targets is in the order in which they take turns, which does not depend on the order of the records.
+	targets []Target
+	// hosts has the addresses of an SRV name's targets.
+	hosts map[string][]netip.Addr
+}
+
+// resolve looks an endpoint up. An SRV target whose own look-up fails keeps its last addresses, so there may be
+// both an answer and an error.
+func resolve(ctx context.Context, r resolver, e Endpoint, last answer) (answer, error) {
 	if e.Kind != SRV {
 		host, port, _ := net.SplitHostPort(e.Address)
-		return resolveHost(ctx, r, e, host, port)
+		addresses, err := r.LookupNetIP(ctx, "ip", host)
+		return answer{targets: targetsAt(e, addresses, port)}, err
 	}
 	_, records, err := r.LookupSRV(ctx, "", "", e.Address)
 	if len(records) == 0 {
-		return nil, err
+		return answer{}, err
 	}
 	slices.SortFunc(records, func(a, b *net.SRV) int {
 		return cmp.Or(cmp.Compare(a.Priority, b.Priority), strings.Compare(a.Target, b.Target), cmp.Compare(a.Port, b.Port))
 	})
-	found := make([][]Target, len(records))
+	addresses := make([][]netip.Addr, len(records))
 	var lookups errgroup.Group
 	lookups.SetLimit(parallelLookups)
 	for i, record := range records {
 		lookups.Go(func() (err error) {
-			if found[i], err = resolveHost(ctx, r, e, record.Target, strconv.Itoa(int(record.Port))); gone(err) {
+			if addresses[i], err = r.LookupNetIP(ctx, "ip", record.Target); err == nil || gone(err) {
 				return nil
 			}
+			addresses[i] = last.hosts[record.Target]
 			return err
 		})
 	}
 	err = lookups.Wait()
-	if targets := byWeight(records, found); len(targets) > 0 {
-		return targets, nil
+	found, hosts := make([][]Target, len(records)), map[string][]netip.Addr{}
+	for i, record := range records {
+		if found[i] = targetsAt(e, addresses[i], strconv.Itoa(int(record.Port))); len(found[i]) > 0 {
+			hosts[record.Target] = addresses[i]
+		}
 	}
-	return nil, err
+	return answer{targets: byWeight(records, found), hosts: hosts}, err
 }
 
 // byWeight gives each record turns in proportion to its weight among those of its priority, and at least one.
@@ -130,9 +143,9 @@ func byWeight(records []*net.SRV, found [][]Target) []Target {
 	return targets
 }
 
-// resolveHost alternates the two families, so that a retry after one tries the other.
-func resolveHost(ctx context.Context, r resolver, e Endpoint, host, port string) ([]Target, error) {
-	addresses, err := r.LookupNetIP(ctx, "ip", host)
+// targetsAt alternates the two families, so that a retry after one tries the other.
+func targetsAt(e Endpoint, addresses []netip.Addr, port string) []Target {
+	addresses = slices.Clone(addresses)
 	for i := range addresses {
 		addresses[i] = addresses[i].Unmap()
 	}
@@ -150,5 +163,5 @@ func resolveHost(ctx context.Context, r resolver, e Endpoint, host, port string)
 			}
 		}
 	}
-	return targets, err
+	return targets
 }

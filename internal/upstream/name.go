@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"net"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -19,17 +20,30 @@ const (
 	avoidFor    = 10 * time.Second
 )
 
+// nameState is how the last look-up went. A name starts as working, so that only trouble and its end are news.
+type nameState int
+
+const (
+	nameWorking nameState = iota
+	nameFailing
+	nameGone
+)
+
+var errGone = errors.New("the name does not exist or has no address")
+
 // name is an endpoint that DNS resolves. Requests drive the lookups, so an idle or removed one costs nothing.
 // Connections are pooled by address, so traffic leaves an address as soon as the name does.
 type name struct {
 	endpoint Endpoint
 	dns      DNS
 	now      func() time.Time
+	onChange func(name string, cause error)
 	// resolvers starts with the one that last answered. It belongs to the lookup under way.
 	resolvers []resolver
 
 	mu      sync.Mutex // guards the fields below
-	all     []Target   // in order of priority; replaced, never changed
+	last    answer     // replaced, never changed
+	state   nameState
 	askedAt time.Time
 	avoided map[string]time.Time
 	// looking is nil unless a lookup is under way, and is closed once that is not worth waiting for.
@@ -51,13 +65,13 @@ func (n *name) targets(ctx context.Context) (usable, all []Target) {
 		}
 		n.mu.Lock()
 	}
-	return n.usable(), n.all
+	return n.usable(), n.last.targets
 }
 
 func (n *name) refreshIfDue() {
 	var patience time.Duration
 	switch refresh, age := n.dns.Refresh.Or(defaultRefresh), n.now().Sub(n.askedAt); {
-	case len(n.all) == 0 && age >= min(refresh, retryLookup):
+	case len(n.last.targets) == 0 && age >= min(refresh, retryLookup):
 		patience = lookupTimeout
 	case age >= 2*refresh:
 		patience = staleWait
@@ -75,26 +89,51 @@ func (n *name) refreshIfDue() {
 // lookUp keeps the last addresses while DNS fails, but not once it says that the name is gone: they may by
 // then belong to something else.
 func (n *name) lookUp() {
-	found, answered := n.ask()
+	last, before := n.known()
+	found, err := n.ask(last)
+	state := nameWorking
+	if err != nil {
+		state, err = nameFailing, brief(err)
+	} else if len(found.targets) == 0 {
+		state, err = nameGone, errGone
+	}
+	if state != before {
+		n.onChange((&url.URL{Host: n.endpoint.Address}).Hostname(), err)
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if answered {
-		n.all = found
-	}
-	n.askedAt, n.looking = n.now(), nil
+	n.last, n.state, n.askedAt, n.looking = found, state, n.now(), nil
 }
 
-func (n *name) ask() (found []Target, answered bool) {
+func (n *name) known() (answer, nameState) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.last, n.state
+}
+
+// ask returns the first whole answer. If no server has one, it returns the best that is known, and why.
+func (n *name) ask(best answer) (_ answer, failure error) {
 	for i, r := range n.resolvers {
 		ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout/time.Duration(len(n.resolvers)))
-		found, err := resolve(ctx, r, n.endpoint)
+		found, err := resolve(ctx, r, n.endpoint, best)
 		cancel()
 		if err == nil || gone(err) {
 			n.resolvers[0], n.resolvers[i] = r, n.resolvers[0]
-			return found, true
+			return found, nil
+		}
+		if failure = err; len(found.targets) > 0 {
+			best = found
 		}
 	}
-	return nil, false
+	return best, failure
+}
+
+// brief drops the server from an error, where net names the system's even if another was asked.
+func brief(err error) error {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return &net.DNSError{Name: dns.Name, Err: dns.Err}
+	}
+	return err
 }
 
 func gone(err error) bool {
@@ -106,12 +145,12 @@ func gone(err error) bool {
 func (n *name) usable() []Target {
 	now := n.now()
 	maps.DeleteFunc(n.avoided, func(_ string, until time.Time) bool { return now.After(until) })
-	usable := n.all
+	usable := n.last.targets
 	if len(n.avoided) > 0 {
 		usable = slices.DeleteFunc(slices.Clone(usable), func(t Target) bool { return !n.avoided[t.Dial].IsZero() })
 	}
 	if len(usable) == 0 {
-		usable = n.all
+		usable = n.last.targets
 	}
 	if worse := slices.IndexFunc(usable, func(t Target) bool { return t.priority != usable[0].priority }); worse >= 0 {
 		return usable[:worse]

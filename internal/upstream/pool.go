@@ -21,8 +21,9 @@ type Pool struct {
 }
 
 // NewPool returns the pool of a list of endpoints. It takes over the turn, and what is known of each name,
-// from the previous pool, which may be nil.
-func NewPool(endpoints []Endpoint, dns DNS, now func() time.Time, previous *Pool) *Pool {
+// from the previous pool, which may be nil. onChange is told when a name starts failing or is gone, and with a
+// nil cause when it works again.
+func NewPool(endpoints []Endpoint, dns DNS, now func() time.Time, previous *Pool, onChange func(name string, cause error)) *Pool {
 	if previous == nil {
 		previous = &Pool{turns: new(atomic.Uint64)}
 	}
@@ -38,7 +39,11 @@ func NewPool(endpoints []Endpoint, dns DNS, now func() time.Time, previous *Pool
 		case n != nil && n.dns.equal(dns):
 			p.names = append(p.names, n)
 		default:
-			p.names = append(p.names, &name{endpoint: e, dns: dns, resolvers: dns.resolvers(), now: now})
+			fresh := &name{endpoint: e, dns: dns, resolvers: dns.resolvers(), now: now, onChange: onChange}
+			if n != nil {
+				_, fresh.state = n.known()
+			}
+			p.names = append(p.names, fresh)
 		}
 	}
 	return p

@@ -40,7 +40,7 @@ func (z *zone) LookupNetIP(ctx context.Context, _, host string) (found []netip.A
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if failing {
+	if failing || addresses == "SERVFAIL" {
 		return nil, errors.New("server failure")
 	}
 	if addresses == "" {
@@ -65,7 +65,7 @@ func poolOn(t *testing.T, endpoint string, servers ...resolver) *Pool {
 	if err := e.UnmarshalText([]byte(endpoint)); err != nil {
 		t.Fatal(err)
 	}
-	p := NewPool([]Endpoint{e}, DNS{}, time.Now, nil)
+	p := NewPool([]Endpoint{e}, DNS{}, time.Now, nil, func(string, error) {})
 	p.names[0].resolvers = servers
 	t.Cleanup(func() { time.Sleep(lookupTimeout) })
 	return p
@@ -175,5 +175,24 @@ func TestRetriesNeverRepeatAHeavyRecordAndReachTheNextPriority(t *testing.T) {
 		expectTurn(t, p, "10.0.0.3 10.0.0.1 10.0.0.2", 0)
 		p.Unreachable(turn.Pick(2))
 		expectTurn(t, p, "10.0.0.1 10.0.0.2 10.0.0.3", 0)
+	})
+}
+
+func TestSRVTargetKeepsItsAddressesWhileItsLookUpFailsButNotOnceItIsGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		z := &zone{
+			hosts:    map[string]string{"main": "10.0.0.1", "backup": "10.0.0.2"},
+			services: []net.SRV{{Target: "main", Port: 80, Priority: 1}, {Target: "backup", Port: 80, Priority: 2}},
+		}
+		p := poolOn(t, "srv://_http._tcp.app", z)
+		expectTurn(t, p, "10.0.0.1 10.0.0.2", 0)
+		z.edit(func() { z.hosts["main"], z.hosts["backup"] = "SERVFAIL", "10.0.0.3" })
+		for range 2 {
+			time.Sleep(time.Hour)
+			expectTurn(t, p, "10.0.0.1 10.0.0.3", 0)
+		}
+		z.edit(func() { delete(z.hosts, "main") })
+		time.Sleep(time.Hour)
+		expectTurn(t, p, "10.0.0.3", 0)
 	})
 }

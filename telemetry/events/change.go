@@ -75,6 +75,12 @@ type IssuerChanged struct {
 	Outcome
 }
 
+// DNSChanged says that look-ups of an endpoint's name have started failing, that it is gone, or that it works again.
+type DNSChanged struct {
+	Name string `json:"name"`
+	Outcome
+}
+
 // Outcome is whether something worked, and if not, why.
 type Outcome struct {
 	OK    bool   `json:"ok"`
@@ -97,6 +103,7 @@ type ProxyUntrusted struct {
 
 func (CertificateChanged) Kind() string { return "certificate.changed" }
 func (IssuerChanged) Kind() string      { return "issuer.changed" }
+func (DNSChanged) Kind() string         { return "dns.changed" }
 func (ProxyUntrusted) Kind() string     { return "proxy.untrusted" }
 func (NodeStarted) Kind() string        { return "node.started" }
 func (NodeStopping) Kind() string       { return "node.stopping" }
