@@ -76,6 +76,8 @@ func (a *attempt) run(n int) *gate.Refusal {
 		fallthrough
 	case record.UpstreamBroke, record.GRPCFailed:
 		return &gate.Refusal{Reason: reason, Rule: a.route.Upstream}
+	case record.TooManyConnections:
+		return &gate.Refusal{Reason: reason, Rule: "connections"}
 	default:
 		return &gate.Refusal{Reason: reason, Rule: a.route.name}
 	}

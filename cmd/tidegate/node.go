@@ -117,7 +117,7 @@ func (n *node) openReporter() (err error) {
 func (n *node) openGateway() (err error) {
 	table := limits.NewTable(limits.DefaultMaxKeys, time.Now)
 	options := gateway.Options{
-		Forwarder: proxy.NewStandard(), Reporter: n.reporter, Local: table, Global: table,
+		Forwarder: proxy.NewStandard(listen.DefaultMax()), Reporter: n.reporter, Local: table, Global: table,
 		Ready: n.Ready, ACMEDir: n.data.ACME(), Log: n.log.Logger, Now: time.Now,
 	}
 	for _, server := range n.public {

@@ -30,10 +30,14 @@ type patientConn struct {
 	greeted  chan struct{}
 	settings bool
 	readAt   atomic.Pointer[time.Time]
+	// openBy ends the wait for a greeting.
+	openBy time.Time
+	// release gives up the place under the cap on sockets. It may be called twice.
+	release func()
 }
 
-func newPatientConn(conn net.Conn) *patientConn {
-	c := &patientConn{Conn: conn, readDone: make(chan struct{}), greeted: make(chan struct{})}
+func newPatientConn(conn net.Conn, openBy time.Time, release func()) *patientConn {
+	c := &patientConn{Conn: conn, readDone: make(chan struct{}), greeted: make(chan struct{}), openBy: openBy, release: release}
 	c.closed, c.markClosed = context.WithCancel(context.Background())
 	return c
 }
@@ -65,6 +69,7 @@ func (c *patientConn) Write(p []byte) (int, error) {
 func (c *patientConn) Close() error {
 	c.endReading()
 	c.markClosed()
+	defer c.release()
 	return c.Conn.Close()
 }
 
@@ -88,7 +93,7 @@ func (c *patientConn) awaitGreeting(ctx context.Context) error {
 	case <-c.greeted:
 	case <-c.readDone:
 		err = errClosedUnheard
-	case <-time.After(connectTimeout):
+	case <-time.After(time.Until(c.openBy)):
 	}
 	select {
 	case <-c.greeted:

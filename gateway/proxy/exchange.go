@@ -37,6 +37,10 @@ type exchange struct {
 	profile  profile
 	// conn is the upstream's connection if that is HTTP/1, so that all on it belongs to this exchange.
 	conn atomic.Pointer[patientConn]
+	// shared is the connection if it is HTTP/2, and sentAt when the request was given it.
+	shared     *patientConn
+	sentAt     time.Time
+	transports *transports
 
 	// dialing is set once the transport has accepted the request, sent once it has a connection for it, and
 	// reused if that connection came from the pool.
@@ -143,6 +147,7 @@ func (x *exchange) connected(info httptrace.GotConnInfo) {
 	}
 	x.dialing, x.sent, x.reused = true, x.ungreeted == nil, info.Reused
 	if x.profile.speaksHTTP2(info) {
+		x.shared, x.sentAt = conn, time.Now()
 		return
 	}
 	if x.conn.Store(conn); x.upload != nil {
@@ -220,6 +225,8 @@ func (x *exchange) finish() {
 	if waited := x.watchdog.stop(); x.status == 0 {
 		x.latency = waited
 	}
+	x.retireIfSilent()
+	x.transports.leave()
 	handedBack := x.handBack()
 	x.cancel()
 	x.reply.release()

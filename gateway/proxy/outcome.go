@@ -31,6 +31,7 @@ func (x *exchange) blame() (record.Reason, string) {
 	replied := x.reply.replied.Load()
 	stopping := errors.Is(context.Cause(x.in.Context()), gate.ErrStopping)
 	tunnelCut := (stalled || stopping) && x.reply.hijacked
+	shortage, short := errors.AsType[shortageError](x.failure)
 	switch {
 	case x.failure == nil && !x.cut && !tunnelCut:
 		return "", ""
@@ -52,6 +53,8 @@ func (x *exchange) blame() (record.Reason, string) {
 		return record.UpstreamTimeout, "no headers in time"
 	case x.callerGone || x.reply.failed.Load() || x.failure != nil && replied:
 		return record.ClientLeft, ""
+	case short:
+		return record.TooManyConnections, string(shortage)
 	case x.upload.failed():
 		return record.BadRequest, "malformed body"
 	case x.sent && x.outOfTime():
@@ -82,8 +85,6 @@ func describe(err error, otherwise string) string {
 		return "connection refused"
 	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return "connection reset"
-	case errors.Is(err, syscall.EMFILE):
-		return "too many open files"
 	case errors.Is(err, syscall.ENOENT):
 		return "no such socket"
 	case errors.As(err, &certificate):

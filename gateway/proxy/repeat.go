@@ -22,10 +22,10 @@ func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
 		return nil, errors.New("the method is not a token")
 	}
 	x.profile, x.guessedHTTP2 = profileOf(x.call, out.Header.Get("Upgrade") != "")
-	transports := x.proxy.transportsFor(x.profile, x.call)
-	res, err := x.send(transports.pooled, out)
+	x.transports = x.proxy.transportsFor(x.profile, x.call)
+	res, err := x.send(x.transports.pooled, out)
 	if err != nil && x.mayRepeat(out, err) {
-		return x.send(transports.fresh, out)
+		return x.send(x.transports.fresh, out)
 	}
 	return res, err
 }

@@ -15,16 +15,18 @@ const copyBufferSize = 32 << 10
 // outlive any settings.
 type Standard struct {
 	profiles *lru.Cache[profile, *transports]
-	buffers  bufferPool
+	// sockets holds an element for each connection that is open or opening.
+	sockets chan struct{}
+	buffers bufferPool
 	// quiet takes ReverseProxy's log. What went wrong is in the outcome.
 	quiet *log.Logger
 }
 
-// NewStandard returns a forwarder with an empty pool.
-func NewStandard() *Standard {
+// NewStandard returns a forwarder with an empty pool, which keeps at most maxSockets connections open.
+func NewStandard(maxSockets int64) *Standard {
 	// This fails only for a size under 1.
-	profiles, _ := lru.NewWithEvict(maxProfiles, func(_ profile, t *transports) { t.pooled.CloseIdleConnections() })
-	return &Standard{profiles: profiles, quiet: log.New(io.Discard, "", 0)}
+	profiles, _ := lru.NewWithEvict(maxProfiles, func(_ profile, t *transports) { t.drop() })
+	return &Standard{profiles: profiles, sockets: make(chan struct{}, maxSockets), quiet: log.New(io.Discard, "", 0)}
 }
 
 // Forward implements Forwarder.

@@ -2,15 +2,16 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/upstream"
 )
 
 const (
-	connectTimeout = 5 * time.Second
 	// idleConnTimeout is under the 60 s and 75 s after which common servers close an idle connection.
 	idleConnTimeout  = 55 * time.Second
 	idleConnsPerHost = 512
@@ -32,6 +33,8 @@ type profile struct {
 	onlyHTTP1       bool
 	socket          string
 	tlsID, hostname string
+	// address is set where HTTP/2 may be spoken, so that one address's connections can be retired alone.
+	address string
 }
 
 // profileOf also reports whether HTTP/2 is only a guess: gRPC cannot work without it, so a gRPC call to an
@@ -49,6 +52,9 @@ func profileOf(call *Call, upgrade bool) (p profile, guessed bool) {
 	if call.Target.Kind == upstream.Unix {
 		p.socket = call.Target.Dial
 	}
+	if p.allowsHTTP2() {
+		p.address = call.Target.Dial
+	}
 	return p, guessed
 }
 
@@ -56,13 +62,15 @@ func profileOf(call *Call, upgrade bool) (p profile, guessed bool) {
 type transports struct {
 	// fresh makes a connection for each request. It takes those that a pooled connection has failed.
 	pooled, fresh *http.Transport
+	// dropped is set once no new request will be given these.
+	dropped atomic.Bool
 }
 
 func (s *Standard) transportsFor(p profile, call *Call) *transports {
 	if t, ok := s.profiles.Get(p); ok {
 		return t
 	}
-	t := &transports{pooled: newTransport(p, call), fresh: newTransport(p, call)}
+	t := &transports{pooled: s.newTransport(p, call), fresh: s.newTransport(p, call)}
 	t.pooled.Proxy = refuseRepeat
 	t.fresh.DisableKeepAlives = true
 	if first, raced, _ := s.profiles.PeekOrAdd(p, t); raced {
@@ -71,21 +79,23 @@ func (s *Standard) transportsFor(p profile, call *Call) *transports {
 	return t
 }
 
-func newTransport(p profile, call *Call) *http.Transport {
-	dialer := &net.Dialer{Timeout: connectTimeout}
+func (s *Standard) newTransport(p profile, call *Call) *http.Transport {
+	var config *tls.Config
+	if p.protocol == upstream.HTTPS {
+		if config = call.TLS.Config(call.Target.Endpoint); p.allowsHTTP2() {
+			config.NextProtos = []string{"h2", "http/1.1"}
+		}
+	}
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		if p.socket != "" {
+			network, address = "unix", p.socket
+		}
+		return s.dial(ctx, network, address, config)
+	}
 	t := &http.Transport{
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			if p.socket != "" {
-				network, address = "unix", p.socket
-			}
-			conn, err := dialer.DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return newPatientConn(conn), nil
-		},
+		DialContext:            dial,
+		DialTLSContext:         dial,
 		Protocols:              new(http.Protocols),
-		TLSHandshakeTimeout:    connectTimeout,
 		DisableCompression:     true,
 		MaxIdleConns:           idleConns,
 		MaxIdleConnsPerHost:    idleConnsPerHost,
@@ -96,9 +106,6 @@ func newTransport(p profile, call *Call) *http.Transport {
 	}
 	t.Protocols.SetHTTP1(p.protocol != upstream.H2C)
 	t.Protocols.SetUnencryptedHTTP2(p.protocol == upstream.H2C)
-	if p.protocol == upstream.HTTPS {
-		t.Protocols.SetHTTP2(!p.onlyHTTP1)
-		t.TLSClientConfig = call.TLS.Config(call.Target.Endpoint)
-	}
+	t.Protocols.SetHTTP2(p.protocol == upstream.HTTPS && p.allowsHTTP2())
 	return t
 }

@@ -32,6 +32,9 @@ func (x *exchange) prepareTunnel(res *http.Response) error {
 	if offered == "" || !strings.EqualFold(offered, chosen) || !httpguts.HeaderValuesContainsToken(res.Header["Connection"], "Upgrade") {
 		return errors.New("switched to a protocol that was not offered")
 	}
+	// ReverseProxy leaves the connection open on some of its errors, and it would keep its place under the cap.
+	backend := res.Body
+	context.AfterFunc(x.out.Context(), func() { _ = backend.Close() })
 	x.upload.await()
 	if x.upload.unfinished() {
 		return errors.New("switched protocols before the body was complete")
