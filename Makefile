@@ -14,8 +14,12 @@ OLD_NATS := $(TOOLS)/nats-server-$(OLD_NATS_VERSION)/nats-server
 # Simulations are built only without the race detector, which would slow them tenfold.
 SIMULATIONS := ./limits/shed
 
+# Vet, the linter and the tests share one build, the race detector's. It leaves out Gin's MessagePack codec,
+# which is unused and the slowest package to compile.
+RACE := GOFLAGS="$(shell go env GOFLAGS) -race -tags=nomsgpack"
+
 # e2e runs the suites that drive the binary, with the given nats-server.
-e2e = cd test && PATH="$(dir $(1)):$(dir $(PEBBLE)):$(dir $(GRPC_CLIENT)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -count=1
+e2e = cd test && PATH="$(dir $(1)):$(dir $(PEBBLE)):$(dir $(GRPC_CLIENT)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -vet=off -count=1
 
 .PHONY: build demo test test-full lint unit e2e packages race-binary
 
@@ -32,20 +36,22 @@ test-full: test $(OLD_NATS)
 	$(call e2e,$(OLD_NATS)) -run 'NATS|TwoNodes' ./e2e
 
 lint: packages $(LINT)
-	go vet ./...
+	$(RACE) go vet ./...
+	$(RACE) $(LINT) run --build-tags nomsgpack
+	go vet $(SIMULATIONS)
+	$(LINT) run $(SIMULATIONS)
 	cd test && go vet ./...
-	$(LINT) run
 	cd test && $(LINT) run
 
 unit: packages
-	go test -race -count=1 ./...
-	go test -count=1 $(SIMULATIONS)
+	$(RACE) go test -vet=off -count=1 ./...
+	go test -vet=off -count=1 $(SIMULATIONS)
 
 e2e: packages race-binary $(NATS) $(PEBBLE) $(GRPC_CLIENT)
 	$(call e2e,$(NATS)) ./...
 
 race-binary: packages
-	go build -race -o bin/tidegate-race ./cmd/tidegate
+	$(RACE) go build -o bin/tidegate-race ./cmd/tidegate
 
 packages:
 	@scripts/need cc gcc "the race detector"
@@ -54,7 +60,7 @@ packages:
 
 $(LINT):
 	@echo "Installing golangci-lint $(LINT_VERSION) into .tools/"
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	GOBIN=$(@D) go install -ldflags=-w github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 $(PEBBLE):
 	@echo "Installing the ACME test server Pebble $(PEBBLE_VERSION) into .tools/"
