@@ -50,6 +50,8 @@ type exchange struct {
 	latency               time.Duration
 	// ungreeted is why a connection could not be used for HTTP/2 in the clear.
 	ungreeted error
+	// length is the reply's declared length, or -1.
+	length int64
 	// failure is why there was no reply, and cut is set if the reply's body broke off.
 	failure error
 	cut     bool
@@ -167,6 +169,7 @@ func (x *exchange) receive(res *http.Response) error {
 	x.status, x.latency = res.StatusCode, x.watchdog.restart(x.call.IdleTimeout)
 	x.reply.awaitInterims()
 	x.reframe(res)
+	x.length = res.ContentLength
 	dropInventedCacheControl(res.Header)
 	x.call.Hooks.EditReply(gate.Result{Status: x.status, Latency: x.latency, Sent: true}, res.Header)
 	x.reply.statusInHeaders = statusInHeaders(res)
@@ -224,6 +227,10 @@ func (x *exchange) finish() {
 	x.callerGone = x.in.Context().Err() != nil && !x.upload.abandoned()
 	if waited := x.watchdog.stop(); x.status == 0 {
 		x.latency = waited
+	}
+	if x.callerGone && x.length > 0 && x.reply.written.Load() == x.length {
+		// An HTTP/2 upstream ends its stream after the last byte, for which the caller need not wait.
+		x.cut = false
 	}
 	x.retireIfSilent()
 	x.transports.leave()

@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/tidegate/tidegate/test/harness"
 )
 
 func echoAsItComes(w http.ResponseWriter, r *http.Request) {
@@ -207,4 +210,23 @@ func TestHTTP2HoldsMaxBodyToTheByte(t *testing.T) {
 		defer mu.Unlock()
 		expect(t, "whole bodies that the upstream saw", fmt.Sprint(whole), "[65536 65536]")
 	})
+}
+
+func TestHTTP2CallerWhoLeavesWithTheWholeBodyHasNotLeftEarly(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Length", "2")
+		flushText(w, "ok")
+		<-r.Context().Done()
+	}))
+	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	server.Start()
+	t.Cleanup(server.Close)
+	node := harness.StartNode(t, "upstreams: { app: { endpoints: h2c://"+server.Listener.Addr().String()+" } }\n"+
+		"routes: { all: { match: { prefix: / }, upstream: app } }\n")
+	wire := harness.Link{Address: node.Address}.Open(t)
+	reply := wire.Get("/")
+	must(t, wire.Close())
+	expect(t, "who ended it", node.Logged(t, reply.RequestID())["ended_by"], any("upstream"))
 }
