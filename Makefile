@@ -32,7 +32,8 @@ demo: build
 test: lint unit e2e
 
 test-full: export TIDEGATE_TEST_FULL := 1
-test-full: test $(OLD_NATS)
+test-full: test build $(OLD_NATS)
+	cd test && TIDEGATE_BIN="$(CURDIR)/bin/tidegate" TIDEGATE_BULK_MIB=2048 go test -vet=off -count=1 -v -run ConstantMemory ./e2e
 	$(call e2e,$(OLD_NATS)) -run 'NATS|TwoNodes' ./e2e
 
 lint: packages $(LINT)

@@ -228,7 +228,7 @@ func (x *exchange) finish() {
 	if waited := x.watchdog.stop(); x.status == 0 {
 		x.latency = waited
 	}
-	if x.callerGone && x.length > 0 && x.reply.written.Load() == x.length {
+	if stalled, _ := x.watchdog.verdict(); x.callerGone && !stalled && x.length > 0 && x.reply.written.Load() == x.length {
 		// An HTTP/2 upstream ends its stream after the last byte, for which the caller need not wait.
 		x.cut = false
 	}

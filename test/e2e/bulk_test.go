@@ -35,8 +35,8 @@ func TestLargeUploadAndDownloadPassInConstantMemory(t *testing.T) {
 	t.Parallel()
 	const allowedGrowth = 100 << 20
 	size := int64(128 << 20)
-	if os.Getenv("TIDEGATE_TEST_FULL") != "" {
-		size = 2 << 30
+	if mebibytes, err := strconv.ParseInt(os.Getenv("TIDEGATE_BULK_MIB"), 10, 64); err == nil {
+		size = mebibytes << 20
 	}
 	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		got, _ := io.Copy(io.Discard, r.Body)
