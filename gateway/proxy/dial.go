@@ -15,6 +15,8 @@ import (
 const (
 	// connectTimeout bounds the opening of a connection, with its TLS handshake or HTTP/2 greeting.
 	connectTimeout = 5 * time.Second
+	// leastToConnect keeps a tight timeout from being halved for a handshake that would have fitted it.
+	leastToConnect = 500 * time.Millisecond
 	// maxUnsent is how much the kernel takes ahead of what the upstream has room for. Left alone it takes
 	// megabytes, and an upload that is being read steadily seems to stand still.
 	maxUnsent = 32 << 10
@@ -25,10 +27,10 @@ type shortageError string
 
 func (e shortageError) Error() string { return string(e) }
 
-// dial opens a connection for the exchange in ctx, with TLS unless config is nil. It takes at most half of the
+// dial opens a connection for the exchange in ctx, with TLS unless config is nil. It takes about half of the
 // call's timeout, so that an endpoint that never answers is found unreachable and not merely slow.
 func (s *Standard) dial(ctx context.Context, network, address string, config *tls.Config) (net.Conn, error) {
-	openBy := time.Now().Add(min(connectTimeout, ctx.Value(exchangeKey{}).(*exchange).call.Timeout/2))
+	openBy := time.Now().Add(min(connectTimeout, max(leastToConnect, ctx.Value(exchangeKey{}).(*exchange).call.Timeout/2)))
 	ctx, cancel := context.WithDeadline(ctx, openBy)
 	defer cancel()
 	if !s.reserveSocket() {

@@ -228,10 +228,7 @@ func (x *exchange) finish() {
 	if waited := x.watchdog.stop(); x.status == 0 {
 		x.latency = waited
 	}
-	if stalled, _ := x.watchdog.verdict(); x.callerGone && !stalled && x.length > 0 && x.reply.written.Load() == x.length {
-		// An HTTP/2 upstream ends its stream after the last byte, for which the caller need not wait.
-		x.cut = false
-	}
+	x.judgeEnd()
 	x.retireIfSilent()
 	x.transports.leave()
 	handedBack := x.handBack()
@@ -244,3 +241,20 @@ func (x *exchange) finish() {
 		x.reply.showCut()
 	}
 }
+
+// judgeEnd corrects what ReverseProxy says of a body's end, where that raced with breaking the exchange off.
+func (x *exchange) judgeEnd() {
+	stalled, _ := x.watchdog.verdict()
+	complete := x.length > 0 && x.reply.written.Load() == x.length
+	switch {
+	case x.failure != nil || !x.reply.replied.Load() || x.reply.hijacked:
+	case stalled || x.stopping() && !complete:
+		// An upstream that sees the gateway leave may end its body in good order, but it is not whole.
+		x.cut = true
+	case x.callerGone && complete:
+		// An HTTP/2 upstream ends its stream after the last byte, for which the caller need not wait.
+		x.cut = false
+	}
+}
+
+func (x *exchange) stopping() bool { return errors.Is(context.Cause(x.in.Context()), gate.ErrStopping) }

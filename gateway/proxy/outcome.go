@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -29,7 +28,7 @@ func (x *exchange) outcome() Outcome {
 func (x *exchange) blame() (record.Reason, string) {
 	stalled, callersFault := x.watchdog.verdict()
 	replied := x.reply.replied.Load()
-	stopping := errors.Is(context.Cause(x.in.Context()), gate.ErrStopping)
+	stopping := x.stopping()
 	tunnelCut := (stalled || stopping) && x.reply.hijacked
 	shortage, short := errors.AsType[shortageError](x.failure)
 	switch {

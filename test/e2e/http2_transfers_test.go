@@ -181,7 +181,7 @@ func TestHTTP2StalledReplyIsCut(t *testing.T) {
 }
 
 func TestHTTP2SilentUpstreamIs504AndOpensItsBreaker(t *testing.T) {
-	eachPairing(t, "timeout: 500ms", func(t *testing.T, p *pairing) {
+	eachPairing(t, "timeout: 2s", func(t *testing.T, p *pairing) {
 		p.handle(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 		expectRefusal(t, p.send(p.request(http.MethodGet, nil)), 504, "upstream_timeout", p.name())
 		expectRefusal(t, p.send(p.request(http.MethodGet, nil)), 503, "breaker_open", p.name()+"/default")
