@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/mail"
@@ -117,6 +118,8 @@ func (a *ACME) Manage(previous *Managed, dir string, at Challenges, onChange fun
 	})
 	m.config = certmagic.New(m.cache, certmagic.Config{
 		Storage: &certmagic.FileStorage{Path: dir}, Logger: quiet,
+		// Stapling would make loading a certificate wait for the network.
+		OCSP: certmagic.OCSPConfig{DisableStapling: true},
 		OnEvent: func(_ context.Context, event string, data map[string]any) error {
 			if cause, _ := data["error"].(error); ctx.Err() == nil && (event == "cert_obtained" || event == "cert_failed" && cause != nil) {
 				onChange(fmt.Sprint(data["identifier"]), cause)
@@ -133,11 +136,32 @@ func (a *ACME) Manage(previous *Managed, dir string, at Challenges, onChange fun
 	})
 	m.config.Issuers = []certmagic.Issuer{m.issuer}
 	for _, domain := range a.domains {
-		if err := m.config.ManageAsync(ctx, []string{domain}); err != nil {
+		if err := m.start(ctx, domain); err != nil {
 			onChange(domain, err)
 		}
 	}
 	return m
+}
+
+// start loads a domain's stored certificate before it returns. ManageAsync would do that in the background, and
+// handshakes would fail meanwhile, after every restart and every edit.
+func (m *Managed) start(ctx context.Context, domain string) error {
+	stored, err := m.config.CacheManagedCertificate(ctx, domain)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m.config.ManageAsync(ctx, []string{domain})
+	}
+	if err == nil && stored.NeedsRenewal(m.config) {
+		// The cache's own check comes only every ten minutes. It also follows up if this fails.
+		go func() {
+			if m.config.RenewCertAsync(ctx, domain, false) != nil {
+				return
+			}
+			if renewed, err := m.config.CacheManagedCertificate(ctx, domain); err == nil && renewed.Hash() != stored.Hash() {
+				m.cache.Remove([]string{stored.Hash()})
+			}
+		}()
+	}
+	return err
 }
 
 func (a *ACME) same(other *ACME) bool {
