@@ -55,7 +55,7 @@ func (l *listener) readsTwoWays(header http.Header) bool {
 func (req *request) match() *gate.Refusal {
 	req.path = routes.ParsePath(req.target.path)
 	// Some servers take "delete" for DELETE, so it must meet the same guards.
-	query := routes.Request{Method: strings.ToUpper(req.HTTP.Method), Host: routes.CanonicalHost(req.HTTP.Host), Path: req.path, Header: req.HTTP.Header}
+	query := routes.Request{Method: strings.ToUpper(req.HTTP.Method), Host: req.host, Path: req.path, Header: req.HTTP.Header}
 	var found routes.Result
 	if asked := edit.Asks(req.HTTP); asked != "" {
 		preflight := query
@@ -125,7 +125,7 @@ func (r *route) lacksGuardOf(other *route) bool {
 }
 
 func (req *request) subject() edit.Subject {
-	host := routes.CanonicalHost(req.HTTP.Host)
+	host := req.host
 	if strings.Contains(host, ":") {
 		host = "[" + host + "]"
 	}

@@ -88,7 +88,7 @@ func (p *planner) identities() {
 		p.allConsumers = p.snapshot.directory
 	}
 	p.snapshot.issuers = auth.NewIssuers(p.JWT, p.At.Key("jwt"), p.Files)
-	p.snapshot.keyHeaders = []string{auth.KeyHeader, "Authorization"}
+	p.snapshot.keyHeaders = auth.KeyHeaders()
 
 	limits.CheckBurst(p.AuthFailures.Burst, p.At.Key("auth_failures").Key("burst"))
 	p.snapshot.rules[authFailures] = &limits.Rule{

@@ -52,7 +52,7 @@ func (p *planner) guards(r *route, at *check.Field) {
 	if !open {
 		r.methods = r.Auth
 	}
-	r.keyHeaders = []string{auth.KeyHeader, "Authorization"}
+	r.keyHeaders = auth.KeyHeaders()
 	if own := http.CanonicalHeaderKey(string(r.KeyHeader)); own != "" {
 		if r.keyHeaders = append(r.keyHeaders, own); !slices.Contains(p.snapshot.keyHeaders, own) {
 			p.snapshot.keyHeaders = append(p.snapshot.keyHeaders, own)

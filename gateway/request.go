@@ -20,6 +20,8 @@ type request struct {
 	writer   http.ResponseWriter
 	caller   caller
 	target   target
+	// host is the canonical one, as routes compare it.
+	host string
 
 	// These are set as the request gets that far.
 	path         routes.Path
@@ -53,11 +55,11 @@ func (g *Gateway) serve(snap *snapshot, l *listener, w http.ResponseWriter, r *h
 
 func (g *Gateway) begin(snap *snapshot, w http.ResponseWriter, r *http.Request) *request {
 	req := &request{gateway: g, snapshot: snap, writer: w, caller: identify(r, snap.trusted), target: splitTarget(r.RequestURI)}
-	req.HTTP = r
+	req.HTTP, req.host = r, routes.CanonicalHost(r.Host)
 	req.Record = &record.Record{
 		Start: g.Now(), RequestID: problem.RequestID(r.Header), Revision: snap.revision,
 		Client: req.caller.address, Protocol: r.Proto, Scheme: req.caller.scheme,
-		Method: loggable(r.Method), Host: loggable(routes.CanonicalHost(r.Host)), Path: loggable(req.target.path),
+		Method: loggable(r.Method), Host: loggable(req.host), Path: loggable(req.target.path),
 		Trace: g.Reporter.Begin(r.Header), Ending: record.Ending{Phase: record.Routing},
 	}
 	if len(snap.trusted) == 0 {

@@ -109,14 +109,6 @@ func (c *patientConn) awaitGreeting(ctx context.Context) error {
 
 func (c *patientConn) endReading() { c.once.Do(func() { close(c.readDone) }) }
 
-// socketOf returns the connection under TLS and any other layer that offers it.
-func socketOf(conn net.Conn) net.Conn {
-	if layer, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		return socketOf(layer.NetConn())
-	}
-	return conn
-}
-
 // closeWrite passes a half-close on, or closes a connection that has no such thing.
 func closeWrite(conn net.Conn) error {
 	if half, ok := conn.(interface{ CloseWrite() error }); ok {

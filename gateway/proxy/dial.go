@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/tidegate/tidegate/internal/sockets"
 )
 
 const (
@@ -17,9 +17,7 @@ const (
 	connectTimeout = 5 * time.Second
 	// leastToConnect keeps a tight timeout from being halved for a handshake that would have fitted it.
 	leastToConnect = 500 * time.Millisecond
-	// maxUnsent is how much the kernel takes ahead of what the upstream has room for. Left alone it takes
-	// megabytes, and an upload that is being read steadily seems to stand still.
-	maxUnsent = 32 << 10
+	maxUnsent      = 32 << 10
 )
 
 // shortageError says what the gateway lacked to make a connection, which is no fault of the upstream's.
@@ -37,7 +35,7 @@ func (s *Standard) dial(ctx context.Context, network, address string, config *tl
 		return nil, shortageError("too many upstream connections")
 	}
 	release := sync.OnceFunc(func() { <-s.sockets })
-	socket, err := (&net.Dialer{Control: limitUnsent}).DialContext(ctx, network, address)
+	socket, err := (&net.Dialer{Control: sockets.LimitUnsent(maxUnsent)}).DialContext(ctx, network, address)
 	if err != nil {
 		release()
 		return nil, asShortage(err, address)
@@ -94,12 +92,4 @@ func hasRoute(address string) bool {
 		_ = probe.Close()
 	}
 	return err == nil
-}
-
-func limitUnsent(network, _ string, socket syscall.RawConn) error {
-	if network == "unix" {
-		return nil
-	}
-	// A kernel without the option can still carry the request.
-	return socket.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) })
 }

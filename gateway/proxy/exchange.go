@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/sockets"
 	"github.com/tidegate/tidegate/internal/upstream"
 )
 
@@ -143,7 +144,7 @@ func (x *exchange) url() *url.URL {
 }
 
 func (x *exchange) connected(info httptrace.GotConnInfo) {
-	conn := socketOf(info.Conn).(*patientConn)
+	conn := sockets.Innermost(info.Conn).(*patientConn)
 	if x.profile.protocol == upstream.H2C {
 		x.ungreeted = conn.awaitGreeting(x.out.Context())
 	}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tidegate/tidegate/internal/sockets"
 )
 
 // replyWriter stands between ReverseProxy and the caller. It counts, notes who failed, and keeps net/http
@@ -158,7 +160,7 @@ func (w *replyWriter) showCut() {
 		return
 	}
 	if conn, _, err := http.NewResponseController(innermost(w.ResponseWriter)).Hijack(); err == nil {
-		conn = socketOf(conn)
+		conn = sockets.Innermost(conn)
 		if tcp, ok := conn.(interface{ SetLinger(int) error }); ok {
 			_ = tcp.SetLinger(0)
 		}

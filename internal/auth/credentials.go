@@ -12,8 +12,8 @@ import (
 	"github.com/tidegate/tidegate/internal/record"
 )
 
-// KeyHeader is where an API key arrives, besides a Bearer token and a header that the route names.
-const KeyHeader = "X-Api-Key"
+// KeyHeaders returns where an API key arrives, besides a header that the route names.
+func KeyHeaders() []string { return []string{"X-Api-Key", "Authorization"} }
 
 // Bearer returns the token of an Authorization header's value, or "".
 func Bearer(value string) string {

@@ -29,7 +29,7 @@ func newGate(t *testing.T, clock *testkit.Clock, text, jwks string, methods ...M
 		Consumers map[string]Consumer `yaml:"consumers"`
 		JWT       []IssuerSettings    `yaml:"jwt"`
 	}](t, text)
-	g := &Gate{Route: "r", Methods: methods, KeyHeaders: []string{KeyHeader, "Authorization", "X-Token"}, Directory: NewDirectory(), Now: clock.Now}
+	g := &Gate{Route: "r", Methods: methods, KeyHeaders: []string{"X-Api-Key", "Authorization", "X-Token"}, Directory: NewDirectory(), Now: clock.Now}
 	for _, name := range slices.Sorted(maps.Keys(settings.Consumers)) {
 		g.Directory.Add(name, settings.Consumers[name], at.Key("consumers").Key(name))
 	}

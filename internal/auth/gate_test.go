@@ -41,9 +41,9 @@ func TestAKeyIsFoundWhereverItMayArrive(t *testing.T) {
 
 func TestOnlyTheLinesThatHoldAKeyAreRemoved(t *testing.T) {
 	g := newGate(t, new(testkit.Clock), consumers, "", APIKey)
-	header := http.Header{KeyHeader: {"theirs", "plain-key"}, "Authorization": {"bearer hashed-key", "Basic abc"}}
+	header := http.Header{"X-Api-Key": {"theirs", "plain-key"}, "Authorization": {"bearer hashed-key", "Basic abc"}}
 	g.Directory.RemoveKeys(header, g.KeyHeaders)
-	if want := (http.Header{KeyHeader: {"theirs"}, "Authorization": {"Basic abc"}}); !reflect.DeepEqual(header, want) {
+	if want := (http.Header{"X-Api-Key": {"theirs"}, "Authorization": {"Basic abc"}}); !reflect.DeepEqual(header, want) {
 		t.Errorf("got %v", header)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/sockets"
 	"github.com/tidegate/tidegate/internal/units"
 )
 
@@ -21,6 +22,7 @@ const (
 	// little past both together, with a plain 431.
 	MaxHeaders, MaxTarget = 64 << 10, 16 << 10
 	maxHead               = 2 * MaxHeaders
+	maxUnsent             = 128 << 10
 	maxStreams            = 250
 	// A connection's window holds several streams', so an upload that its upstream is not reading does not
 	// stop the caller's others.
@@ -63,7 +65,7 @@ type Server struct {
 
 // Open takes a port. setting names it in an error.
 func Open(setting string, address Address, budget *Budget) (*Server, error) {
-	port, err := (&net.ListenConfig{Control: limitUnsent}).Listen(context.Background(), "tcp", string(address))
+	port, err := (&net.ListenConfig{Control: sockets.LimitUnsent(maxUnsent)}).Listen(context.Background(), "tcp", string(address))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", setting, err)
 	}

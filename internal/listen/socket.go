@@ -8,21 +8,12 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/pires/go-proxyproto"
-	"golang.org/x/sys/unix"
+
+	"github.com/tidegate/tidegate/internal/sockets"
 )
-
-// maxUnsent keeps the system from taking megabytes that it cannot yet send. A write then returns as the caller
-// reads, so a slow download is seen to move.
-const maxUnsent = 128 << 10
-
-// limitUnsent is a listener's Control function. Its connections inherit the option.
-func limitUnsent(_, _ string, raw syscall.RawConn) error {
-	return raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) })
-}
 
 // socket is an accepted connection, counted until it is closed.
 type socket struct {
@@ -49,12 +40,7 @@ func (s *Server) newSocket(tcp *net.TCPConn) *socket {
 }
 
 // socketOf returns the socket under a connection that the HTTP server was given.
-func socketOf(conn net.Conn) *socket {
-	if layer, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		return socketOf(layer.NetConn())
-	}
-	return conn.(*socket)
-}
+func socketOf(conn net.Conn) *socket { return sockets.Innermost(conn).(*socket) }
 
 func (c *socket) Read(p []byte) (int, error) {
 	if len(c.unread) == 0 {
