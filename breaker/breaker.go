@@ -141,11 +141,13 @@ func (b *Breaker) Admit(_ context.Context, req *gate.Request) (gate.Hold, *gate.
 	if refusal := b.refusal(state, req); refusal != nil {
 		return nil, refusal
 	}
+	if req.Note(record.Verdict{Gate: record.Breaker, Rule: b.name, Outcome: record.Passed}); req.Trial != nil {
+		return nil, nil
+	}
 	h := &hold{breaker: b, era: b.era}
 	if state == gobreaker.StateHalfOpen {
 		b.probe, b.probeSince = h, time.Now()
 	}
-	req.Note(record.Verdict{Gate: record.Breaker, Rule: b.name, Outcome: record.Passed})
 	return h, nil
 }
 

@@ -96,6 +96,8 @@ type Choice struct {
 	Tag string
 	// Cookie, if set, goes on the reply.
 	Cookie *http.Cookie
+	// Drawn is set if the same request could get another release.
+	Drawn bool
 }
 
 // Assign chooses the release that serves a request.
@@ -130,7 +132,7 @@ func (s *Splitter) byWeight(req *gate.Request) Choice {
 	if len(s.weighted) > 1 {
 		var user selector.Key
 		user, choice.Cookie = s.user(req)
-		choice.Release = s.draw(user)
+		choice.Release, choice.Drawn = s.draw(user), s.perRequest || choice.Cookie != nil
 	}
 	if choice.Release != s.baseline {
 		choice.Tag = choice.Release

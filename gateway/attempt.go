@@ -53,6 +53,9 @@ func (a *attempt) run(n int) *gate.Refusal {
 		*a.result = refused(refusal)
 		return refusal
 	}
+	if a.Trial != nil {
+		return nil
+	}
 	if a.Record.Phase = record.Connecting; n == 0 {
 		*a.turn = a.release.pool.Next(ctx)
 	}

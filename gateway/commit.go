@@ -15,13 +15,13 @@ import (
 	"github.com/tidegate/tidegate/telemetry/events"
 )
 
-// Commit puts a plan into service and returns its revision. State is carried over by name, so no edit closes
+// Commit puts a plan into service as that revision. State is carried over by name, so no edit closes
 // a breaker or forgets a learned limit. The plan's listeners must be those of Options.Addresses.
-func (g *Gateway) Commit(plan *Plan) uint64 {
+func (g *Gateway) Commit(plan *Plan, revision uint64) {
 	g.committing.Lock()
 	defer g.committing.Unlock()
 	previous, next := g.current.Load(), plan.snapshot
-	next.revision = previous.revision + 1
+	next.revision = revision
 	for name, s := range next.services {
 		g.bindService(s, cmp.Or(previous.services[name], &service{}), next.dns)
 	}
@@ -40,7 +40,6 @@ func (g *Gateway) Commit(plan *Plan) uint64 {
 		}
 	}
 	g.reviseCounters(next, previous)
-	return next.revision
 }
 
 // reviseCounters tells the stores of each limit whose arithmetic has changed. Counters need no carrying over,

@@ -54,8 +54,7 @@ func (l *listener) readsTwoWays(header http.Header) bool {
 // match finds the request's route, and makes sure that no other reading of its path would find a stricter one.
 func (req *request) match() *gate.Refusal {
 	req.path = routes.ParsePath(req.target.path)
-	// Some servers take "delete" for DELETE, so it must meet the same guards.
-	query := routes.Request{Method: strings.ToUpper(req.HTTP.Method), Host: req.host, Path: req.path, Header: req.HTTP.Header}
+	query := req.query(req.path)
 	var found routes.Result
 	if asked := edit.Asks(req.HTTP); asked != "" {
 		preflight := query
@@ -85,6 +84,11 @@ func (req *request) match() *gate.Refusal {
 	}
 	req.Path, req.Params = req.path.String(), r.pattern.Bind(req.path)
 	return req.checkReadings(query)
+}
+
+func (req *request) query(path routes.Path) routes.Request {
+	// Some servers take "delete" for DELETE, so it must meet the same guards.
+	return routes.Request{Method: strings.ToUpper(req.HTTP.Method), Host: req.host, Path: path, Header: req.HTTP.Header}
 }
 
 func (req *request) checkReadings(query routes.Request) *gate.Refusal {

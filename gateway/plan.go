@@ -39,6 +39,7 @@ func Prepare(doc *config.Document) (*Plan, error) {
 	}
 	p := planner{Document: doc, snapshot: emptySnapshot(), lanes: canary.NewLanes(doc.Preview)}
 	p.snapshot.trusted, p.snapshot.dns = doc.TrustedProxies, doc.DNS
+	p.snapshot.waiting, p.snapshot.directory.Unsure = doc.Waiting, doc.Provisional
 	p.identities()
 	for name, at := range named(doc.Limits, doc.At.Key("limits")) {
 		p.snapshot.rules[name] = limits.NewRule(name, doc.Limits[name], at)

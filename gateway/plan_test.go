@@ -9,6 +9,7 @@ import (
 	"testing/fstest"
 	"unicode/utf16"
 
+	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/config"
 )
 
@@ -210,7 +211,6 @@ func TestOneMistakeGetsOneMessageThatNamesItsCause(t *testing.T) {
 func TestASettingThatDoesNothingYetIsRefusedByName(t *testing.T) {
 	for word, text := range map[string]string{
 		"rls":     file("rls: { listen: :8081 }", "", ""),
-		"nats":    file("source: nats", "", ""),
 		"health":  file("", "health: { path: /healthz }", ""),
 		"pool":    file("", "shed: { pool: shared }", ""),
 		"rollout": file("", twoReleases+", canary: { baseline: stable, rollout: { candidate: v2 } }", ""),
@@ -225,7 +225,7 @@ func TestASettingThatDoesNothingYetIsRefusedByName(t *testing.T) {
 }
 
 func TestVariablesAreExpandedOnceAndAfterParsing(t *testing.T) {
-	for typed, want := range map[string]config.Token{
+	for typed, want := range map[string]auth.Token{
 		"${TOKEN}": "a: #b ${HOST}", "pa$word": "pa$word", "$HOST": "$HOST", "$${HOST}": "${HOST}", "x${HOST}y${HOST}": "x127.0.0.1y127.0.0.1",
 		"${LINE}": "abc", "007": "007",
 	} {

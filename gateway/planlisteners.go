@@ -61,8 +61,9 @@ func routesOf(l listen.Settings, all []*route, claimed map[string]bool) []*route
 func (p *planner) furnish(l *listener, own []*route, at *check.Field) {
 	matches := make([]routes.Route, len(own))
 	var hosts []string
-	l.guardHeaders = map[string]string{}
+	l.guardHeaders, l.serves = map[string]string{}, map[string]bool{}
 	for i, r := range own {
+		l.serves[r.name] = true
 		matches[i] = routes.Route{
 			Name: r.name, Match: r.Match, Guarded: len(r.methods) > 0 || r.Allow != nil, CORS: r.cors != nil,
 			At: p.At.Key("routes").Key(r.name).Key("match"),

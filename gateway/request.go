@@ -38,7 +38,9 @@ func (g *Gateway) serve(snap *snapshot, l *listener, w http.ResponseWriter, r *h
 	g.inFlight.Add(1)
 	defer g.inFlight.Add(-1)
 	req := g.begin(snap, w, r)
-	req.listener = l
+	if req.listener = l; len(snap.trusted) == 0 {
+		g.unknownProxies.observe(req.caller.peer, r.Header, g.Reporter)
+	}
 	if refusal := req.runGuarded(); refusal != nil {
 		req.refuse(refusal)
 	}
@@ -61,9 +63,6 @@ func (g *Gateway) begin(snap *snapshot, w http.ResponseWriter, r *http.Request) 
 		Client: req.caller.address, Protocol: r.Proto, Scheme: req.caller.scheme,
 		Method: loggable(r.Method), Host: loggable(req.host), Path: loggable(req.target.path),
 		Trace: g.Reporter.Begin(r.Header), Ending: record.Ending{Phase: record.Routing},
-	}
-	if len(snap.trusted) == 0 {
-		g.unknownProxies.observe(req.caller.peer, r.Header, g.Reporter)
 	}
 	return req
 }
@@ -89,6 +88,9 @@ func (req *request) runGuarded() (refusal *gate.Refusal) {
 func (req *request) run() *gate.Refusal {
 	if refusal := req.checkCaps(); refusal != nil {
 		return refusal
+	}
+	if req.snapshot.waiting {
+		return &gate.Refusal{Reason: record.NoSettings}
 	}
 	if req.listener.redirects && req.caller.scheme != "https" {
 		return req.redirectToHTTPS()

@@ -37,7 +37,7 @@ func TestAPanicEndsTheHoldsAndIsRecordedAsA500(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	g.Commit(plan)
+	g.Commit(plan, 1)
 	reply := httptest.NewRecorder()
 	g.Site(0).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
 

@@ -30,6 +30,8 @@ type snapshot struct {
 	issuers   auth.Issuers
 	// keyHeaders is every header in which some route takes an API key.
 	keyHeaders []string
+	// waiting is set while a node of a fleet has no routes.
+	waiting bool
 
 	revision uint64
 	// httpsPort is that of the first listener with TLS.
@@ -38,7 +40,8 @@ type snapshot struct {
 
 type listener struct {
 	listen.Settings
-	table *routes.Table
+	table  *routes.Table
+	serves map[string]bool
 	// guarded is false if no route here has anything that another reading of a path could get past.
 	guarded bool
 	// guardHeaders has the headers that such routes match on, by their dashed names.

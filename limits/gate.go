@@ -11,6 +11,8 @@ import (
 type Store interface {
 	// Charge charges every claim or none. With a charge comes the function that takes it back.
 	Charge(ctx context.Context, claims []Claim) (answer Answer, refund func())
+	// Peek returns how the claims stand, and charges nothing.
+	Peek(ctx context.Context, claims []Claim) Answer
 	// Wait returns how long the claim is known to have no room, without leaving the process.
 	Wait(claim Claim) time.Duration
 	// Revise makes the rules' idle counters expire by their new policies.
@@ -34,6 +36,9 @@ func (g *Gate) Admit(ctx context.Context, req *gate.Request) (gate.Hold, *gate.R
 	claims, refusal := g.Rules.Claims(req)
 	if len(claims) == 0 {
 		return nil, refusal
+	}
+	if req.Trial != nil {
+		return nil, g.Store.Peek(ctx, claims).ifCharged().Conclude(claims, req)
 	}
 	answer, refund := g.Store.Charge(ctx, claims)
 	if refusal := answer.Conclude(claims, req); refusal != nil {

@@ -2,6 +2,7 @@ package limits
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/check"
@@ -150,6 +151,16 @@ type Standing struct {
 	Used int64
 	// Wait is how long until the counter has room for a request.
 	Wait time.Duration
+}
+
+// ifCharged returns what would have been answered to claims that were only looked at.
+func (a Answer) ifCharged() Answer {
+	if a.Charged = !slices.ContainsFunc(a.Standings, func(s Standing) bool { return s.Wait > 0 }); a.Charged {
+		for i := range a.Standings {
+			a.Standings[i].Used++
+		}
+	}
+	return a
 }
 
 // Conclude notes a verdict for each claim. If they were not charged, it returns the refusal of the rule with

@@ -1,6 +1,7 @@
 package limits
 
 import (
+	"context"
 	"maps"
 	"math/bits"
 	"slices"
@@ -79,18 +80,29 @@ func (t *Table) Refund(claims []Claim, chargedAt int64) {
 	})
 }
 
-// Wait returns how long until the claim has room. It creates no counter.
-func (t *Table) Wait(claim Claim) time.Duration {
+// Wait implements Store.
+func (t *Table) Wait(claim Claim) time.Duration { return t.look(claim).Wait }
+
+// Peek implements Store.
+func (t *Table) Peek(_ context.Context, claims []Claim) (answer Answer) {
+	for _, claim := range claims {
+		answer.Standings = append(answer.Standings, t.look(claim))
+	}
+	return answer
+}
+
+// look creates no counter.
+func (t *Table) look(claim Claim) Standing {
 	s := &t.shards[shardOf(claim.Key)]
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e := s.entries[claim.Key]
 	if e == nil {
-		return 0
+		return Standing{}
 	}
 	e.policy = claim.Rule.Policy
 	e.advance(e.policy, t.micros())
-	return e.standing(e.policy).Wait
+	return e.standing(e.policy)
 }
 
 // with calls fn with each claim's counter, up to date and locked.

@@ -104,7 +104,7 @@ func (s *shape) overlapWith(other *shape, common []string) map[string]*Route {
 func (r *Route) wantedHeaders() http.Header {
 	wanted := http.Header{}
 	for name, value := range r.Match.Headers {
-		wanted.Set(name, value)
+		wanted.Set(name, string(value))
 	}
 	return wanted
 }

@@ -13,16 +13,25 @@ import (
 	"golang.org/x/net/idna"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/secret"
 )
 
 // Match is the conditions under which a route takes a request. One that is left out always holds.
 type Match struct {
-	Hosts   []Host            `yaml:"host"`
-	Prefix  Pattern           `yaml:"prefix"`
-	Path    Pattern           `yaml:"path"`
-	Regex   Regex             `yaml:"regex"`
-	Methods []Method          `yaml:"methods"`
-	Headers map[string]string `yaml:"headers"`
+	Hosts   []Host                 `yaml:"host"`
+	Prefix  Pattern                `yaml:"prefix"`
+	Path    Pattern                `yaml:"path"`
+	Regex   Regex                  `yaml:"regex"`
+	Methods []Method               `yaml:"methods"`
+	Headers map[string]HeaderValue `yaml:"headers"`
+}
+
+// HeaderValue is what a header must be. It may be a secret that a CDN proves itself with.
+type HeaderValue string
+
+// Secret implements yamldoc.Secret.
+func (HeaderValue) Secret(path []string, typed string) bool {
+	return secret.InHeader(path[len(path)-1], typed)
 }
 
 // Pattern returns the match's path, regex or prefix.
@@ -82,6 +91,12 @@ func (m Match) check(at *check.Field) bool {
 
 // Host is a name in lower case without port or final dot. A leading "*." stands for one or more labels.
 type Host string
+
+// Takes reports whether the name stands for a canonical host.
+func (h Host) Takes(host string) bool {
+	suffix, wildcard := strings.CutPrefix(string(h), "*")
+	return string(h) == host || wildcard && len(host) > len(suffix) && strings.HasSuffix(host, suffix)
+}
 
 var (
 	hostName   = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)

@@ -78,9 +78,11 @@ func newAccessLog() *accessLog {
 	return l
 }
 
-func (l *accessLog) use(out *os.File) {
-	if old := l.out.Swap(out); old != nil && old != os.Stdout && old != os.Stderr {
-		_ = old.Close()
+func (l *accessLog) use(out *os.File) { release(l.out.Swap(out)) }
+
+func release(out *os.File) {
+	if out != nil && out != os.Stdout && out != os.Stderr {
+		_ = out.Close()
 	}
 }
 

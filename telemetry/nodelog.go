@@ -47,13 +47,13 @@ func (w lineWriter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// throttled returns a function that logs an error at most once a minute.
-func throttled(log *slog.Logger, what string, now func() time.Time) func(error) {
+// Throttled returns a function that logs an error at most once a minute.
+func (l *NodeLog) Throttled(what string, now func() time.Time) func(error) {
 	var quietUntil atomic.Int64
 	return func(err error) {
 		at, until := now(), quietUntil.Load()
 		if at.UnixNano() >= until && quietUntil.CompareAndSwap(until, at.Add(repeatAfter).UnixNano()) {
-			log.Warn(what, "error", err)
+			l.Warn(what, "error", err)
 		}
 	}
 }

@@ -12,22 +12,22 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/broker"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/telemetry/events"
+	"github.com/tidegate/tidegate/telemetry/recent"
+	"github.com/tidegate/tidegate/telemetry/traffic"
 )
 
 // Options is what a Reporter needs to start.
 type Options struct {
 	Fleet, Node, Version string
-	// NATSDir holds the embedded NATS store.
-	NATSDir string
-	NATS    events.Settings
-	Tracing TracingSettings
-	Log     *NodeLog
+	Link                 *broker.Link
+	Tracing              TracingSettings
+	Log                  *NodeLog
 	// Status is read on each scrape.
 	Status func() status.Node
 	Now    func() time.Time
@@ -36,11 +36,18 @@ type Options struct {
 // Reporter is where every record and every change of state goes.
 type Reporter struct {
 	*Tracer
+	Recent  *recent.Store
+	Archive *traffic.Archive
+	Live    *traffic.Live
+
 	log       *NodeLog
+	now       func() time.Time
 	accessLog *accessLog
 	metrics   *metrics
-	// bus is nil for a moment at the start, when the bus itself may already have something to announce.
-	bus atomic.Pointer[events.Bus]
+	tally     events.Tally
+	bus       *events.Bus
+	closing   chan struct{}
+	ticking   sync.WaitGroup
 }
 
 // Open starts a reporter whose access log is off until Prepare's commit.
@@ -49,33 +56,47 @@ func Open(options Options) (*Reporter, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reporter{Tracer: tracer, log: options.Log, accessLog: newAccessLog(), metrics: newMetrics(options.Status)}
-	warn := throttled(options.Log.Logger, "nats", options.Now)
-	bus, err := events.Open(options.NATS, events.Options{
-		Fleet: options.Fleet, Node: options.Node, Dir: options.NATSDir, Now: options.Now,
-		OnChange: func(change events.NATSChanged) { r.Announce(change) },
-		OnError:  warn,
-	})
-	if err != nil {
-		r.Close(context.Background())
-		return nil, err
+	r := &Reporter{
+		Tracer: tracer, Recent: recent.NewStore(), Archive: traffic.NewArchive(options.Link, options.Now), Live: traffic.NewLive(options.Link, options.Now),
+		log: options.Log, now: options.Now, accessLog: newAccessLog(), metrics: newMetrics(options.Status),
+		bus: events.NewBus(options.Link, options.Now), closing: make(chan struct{}),
 	}
-	r.bus.Store(bus)
+	options.Link.Watch(func(up bool) { r.Announce(events.NATSChanged{Up: up}) })
+	r.ticking.Go(func() { r.summarise(options.Node) })
 	return r, nil
 }
 
-// Prepare opens the access log, and returns the function that puts the settings into use. Opening it anew on
-// every reload is what lets a rotated file go.
-func (r *Reporter) Prepare(accessLog LogTarget, tracing TracingSettings) (commit func(live func(Series) bool), err error) {
+// summarise passes on each second's counts once it is over.
+func (r *Reporter) summarise(node string) {
+	for open := true; open; {
+		now, current := r.now(), time.Time{}
+		select {
+		case <-time.After(now.Truncate(time.Second).Add(time.Second).Sub(now)):
+			current = r.now()
+		case <-r.closing:
+			open = false
+		}
+		for _, summary := range r.tally.Take(current.Unix()) {
+			r.bus.Summarise(summary)
+			r.Live.Add(node, summary)
+			r.Archive.Add(summary)
+		}
+		r.Archive.Tick(current)
+	}
+}
+
+// Prepare opens the access log, and returns the function that puts the settings into use and the one that gives
+// them up instead. Opening it anew on every reload is what lets a rotated file go.
+func (r *Reporter) Prepare(accessLog LogTarget, tracing TracingSettings) (commit func(live func(Series) bool), abort func(), err error) {
 	out, err := accessLog.open()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	return func(live func(Series) bool) {
 		r.accessLog.use(out)
 		r.configure(tracing)
 		r.metrics.retain(live)
-	}, nil
+	}, func() { release(out) }, nil
 }
 
 // ReopenAccessLog lets a rotated file go when there are no new settings to commit. If the target cannot be
@@ -92,7 +113,8 @@ func (r *Reporter) ReopenAccessLog(target LogTarget) {
 // Report takes a finished record, which must not change afterwards.
 func (r *Reporter) Report(rec *record.Record) {
 	r.metrics.count(rec)
-	r.bus.Load().Count(rec)
+	r.tally.Add(rec, r.now)
+	r.Recent.Add(rec)
 	r.accessLog.offer(rec)
 	r.export(rec)
 }
@@ -107,9 +129,7 @@ func (r *Reporter) Announce(change events.Change) {
 	if rejected, ok := change.(events.ConfigRejected); ok {
 		r.log.Print(rejected.Problems)
 	}
-	if bus := r.bus.Load(); bus != nil {
-		bus.Announce(change)
-	}
+	r.bus.Announce(change)
 }
 
 // logFields returns an event's data under the names that it has in JSON.
@@ -128,21 +148,19 @@ func logFields(change events.Change) []any {
 // Metrics returns the handler of /metrics.
 func (r *Reporter) Metrics() http.Handler { return r.metrics.handler() }
 
-// NATS returns the state of the event bus.
-func (r *Reporter) NATS() status.Service { return r.bus.Load().Status() }
-
 // Dropped returns what each queue has failed to deliver.
 func (r *Reporter) Dropped() map[string]uint64 {
-	return map[string]uint64{"access_log": r.accessLog.queue.Dropped(), "spans": r.dropped(), "events": r.bus.Load().Dropped()}
+	return map[string]uint64{"access_log": r.accessLog.queue.Dropped(), "spans": r.dropped(), "events": r.bus.Dropped(), "traffic": r.Archive.Dropped()}
 }
 
 // Close delivers what is queued, until ctx is done. One stuck output does not hold up the others.
 func (r *Reporter) Close(ctx context.Context) {
+	close(r.closing)
+	r.ticking.Wait()
 	var closing sync.WaitGroup
 	closing.Go(func() { r.accessLog.close(ctx) })
 	closing.Go(func() { r.flushSpans(ctx) })
-	if bus := r.bus.Load(); bus != nil {
-		closing.Go(func() { bus.Close(ctx) })
-	}
+	closing.Go(func() { r.bus.Close(ctx) })
+	closing.Go(func() { r.Archive.Close(ctx) })
 	closing.Wait()
 }

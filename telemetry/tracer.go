@@ -35,7 +35,7 @@ type Tracer struct {
 }
 
 func newTracer(options Options) (*Tracer, error) {
-	warn := throttled(options.Log.Logger, "tracing", options.Now)
+	warn := options.Log.Throttled("tracing", options.Now)
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(warn))
 	exporter, err := newExporter(options.Tracing.Endpoint)
 	propagates, unsupported := propagatorsFromEnv()

@@ -66,7 +66,10 @@ func runDemo(ctx context.Context, out io.Writer, length time.Duration) (err erro
 		defer stopPlaying()
 		served <- n.serve(serving)
 	}()
-	err = d.Play(playing, n, out, length)
+	token, err := n.data.AdminToken()
+	if err == nil {
+		err = d.Play(playing, n, token, out, length)
+	}
 	stopServing()
 	return errors.Join(err, <-served)
 }

@@ -10,7 +10,11 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// The groups in which help lists the commands.
+const startGroup, liveGroup = "start", "live"
+
 func main() {
+	cobra.EnableCommandSorting = false
 	gin.SetMode(gin.ReleaseMode)
 	root := &cobra.Command{
 		Use:           "tidegate",
@@ -22,9 +26,17 @@ func main() {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(), checkCommand(), keyCommand(), demoCommand(), versionCommand())
+	root.AddGroup(&cobra.Group{ID: startGroup, Title: "Getting started:"}, &cobra.Group{ID: liveGroup, Title: "With a running node:"})
+	for _, cmd := range []*cobra.Command{demoCommand(), initCommand(), checkCommand(), runCommand(), keyCommand()} {
+		cmd.GroupID = startGroup
+		root.AddCommand(cmd)
+	}
+	root.AddCommand(
+		statusCommand(), whyCommand(), explainCommand(), tailCommand(),
+		configCommand(), applyCommand(), historyCommand(), diffCommand(), rollbackCommand(), versionCommand(),
+	)
 	if err := root.Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
+		fmt.Fprintln(os.Stderr, inert(err.Error(), "\n\t"))
 		os.Exit(1)
 	}
 }
@@ -37,5 +49,5 @@ func configFlag(cmd *cobra.Command) *string {
 		}
 		return nil
 	}
-	return cmd.Flags().StringP("config", "c", "tidegate.yaml", "the settings `FILE`, in YAML or JSON")
+	return cmd.Flags().StringP("config", "c", defaultConfig, "the settings `FILE`, in YAML or JSON")
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
-	"net/http"
 	"os"
 	"os/signal"
 	"slices"
@@ -16,15 +15,19 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/control"
 	"github.com/tidegate/tidegate/gateway/proxy"
+	"github.com/tidegate/tidegate/internal/broker"
 	"github.com/tidegate/tidegate/internal/config"
 	"github.com/tidegate/tidegate/internal/datadir"
+	"github.com/tidegate/tidegate/internal/fleet"
 	"github.com/tidegate/tidegate/internal/listen"
-	"github.com/tidegate/tidegate/internal/status"
+	"github.com/tidegate/tidegate/internal/overlay"
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/limits/global"
 	"github.com/tidegate/tidegate/telemetry"
 	"github.com/tidegate/tidegate/telemetry/events"
+	"github.com/tidegate/tidegate/telemetry/recent"
 )
 
 const (
@@ -34,15 +37,19 @@ const (
 
 // node is one gateway process: the parts, wired together, and the order in which they start and stop.
 type node struct {
-	id        string
+	id, host  string
 	startedAt time.Time
-	path      string
 	// started is the settings that the node began with.
 	started *config.Settings
 
 	log         *telemetry.NodeLog
 	data        *datadir.Dir
+	link        *broker.Link
+	roster      *fleet.Roster
 	reporter    *telemetry.Reporter
+	search      *recent.Search
+	overlay     *overlay.Overlay
+	keeper      *control.Keeper
 	redis       *global.Store // nil without Redis
 	gateway     *gateway.Gateway
 	public      []*listen.Server
@@ -52,26 +59,24 @@ type node struct {
 	// closers are run last first.
 	closers []func()
 
-	ready   atomic.Bool
+	serving atomic.Bool
 	applied atomic.Pointer[applied]
 }
 
 // startNode returns a node whose ports are open and whose first settings are in place.
 func startNode(path string, level slog.Level) (*node, error) {
-	n := &node{id: nodeID(), startedAt: time.Now(), path: path, hangups: make(chan os.Signal, 1)}
+	n := &node{startedAt: time.Now(), hangups: make(chan os.Signal, 1)}
+	n.host, _ = os.Hostname()
+	n.id = strings.ToLower(strings.TrimPrefix(n.host+"-"+rand.Text()[:6], "-"))
 	signal.Notify(n.hangups, syscall.SIGHUP)
-	doc, err := config.Load(path, config.Read, os.LookupEnv)
+	first, err := control.Load(path, os.LookupEnv)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := gateway.Prepare(doc)
-	if err != nil {
-		return nil, err
-	}
-	n.started = &doc.Settings
+	n.started = first.Settings()
 	for _, step := range []func() error{
-		func() error { return n.openLog(level) }, n.openData, n.openReporter, n.openPorts, n.openGateway,
-		func() error { return n.commit(doc, plan) },
+		func() error { return n.openLog(level) }, n.openData, n.openLink, n.openReporter, n.openPorts, n.openGateway,
+		func() error { return n.openControl(path, first) },
 	} {
 		if err := step(); err != nil {
 			n.close()
@@ -79,11 +84,6 @@ func startNode(path string, level slog.Level) (*node, error) {
 		}
 	}
 	return n, nil
-}
-
-func nodeID() string {
-	host, _ := os.Hostname()
-	return strings.ToLower(strings.TrimPrefix(host+"-"+rand.Text()[:6], "-"))
 }
 
 func (n *node) openLog(level slog.Level) error {
@@ -103,10 +103,40 @@ func (n *node) openData() (err error) {
 	return err
 }
 
+func (n *node) openLink() (err error) {
+	n.link, err = broker.Open(n.started.NATS, broker.Options{
+		Fleet: string(n.started.Fleet), Node: n.id, Dir: n.data.NATS(), OnError: n.log.Throttled("nats", time.Now),
+	})
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.link.Close)
+	if err := n.link.CheckFormats(context.Background()); err != nil {
+		return err
+	}
+	n.roster, err = fleet.NewRoster(n.link)
+	return err
+}
+
+func (n *node) openControl(path string, first *control.Draft) (err error) {
+	if n.search, err = recent.NewSearch(n.roster, n.id, n.reporter.Recent); err != nil {
+		return err
+	}
+	if n.overlay, err = overlay.Open(overlay.Options{
+		Link: n.link, Roster: n.roster, Dir: n.data.LastKnown(), Now: time.Now, OnChange: func(overlay.Items) {},
+	}); err != nil {
+		return err
+	}
+	n.keeper, err = control.Start(context.Background(), control.Options{
+		Path: path, Started: n.started, Env: os.LookupEnv, Node: n, Data: n.data.Path, Link: n.link, Roster: n.roster, Now: time.Now,
+	}, first)
+	return err
+}
+
 func (n *node) openReporter() (err error) {
 	n.reporter, err = telemetry.Open(telemetry.Options{
-		Fleet: string(n.started.Fleet), Node: n.id, Version: version(), NATSDir: n.data.NATS(),
-		NATS: n.started.NATS, Tracing: n.started.Tracing, Log: n.log, Status: n.Status, Now: time.Now,
+		Fleet: string(n.started.Fleet), Node: n.id, Version: version(), Link: n.link,
+		Tracing: n.started.Tracing, Log: n.log, Status: n.Status, Now: time.Now,
 	})
 	if err == nil {
 		n.closers = append(n.closers, flushing(n.reporter.Close))
@@ -169,28 +199,5 @@ func flushing(closer func(context.Context)) func() {
 		ctx, cancel := context.WithTimeout(context.Background(), flushDeadline)
 		defer cancel()
 		closer(ctx)
-	}
-}
-
-// Ready implements admin.Node.
-func (n *node) Ready() bool { return n.ready.Load() }
-
-// AdminToken implements admin.Node.
-func (n *node) AdminToken() string { return n.applied.Load().adminToken }
-
-// Metrics implements admin.Node.
-func (n *node) Metrics() http.Handler { return n.reporter.Metrics() }
-
-// Status implements admin.Node.
-func (n *node) Status() status.Node {
-	dropped := n.reporter.Dropped()
-	dropped["node_log"] = n.log.Dropped()
-	var connections status.Connections
-	connections.Open, connections.Max = n.connections.Use()
-	return status.Node{
-		Connections: connections,
-		ID:          n.id, Version: version(), Fleet: string(n.started.Fleet), StartedAt: n.startedAt, Ready: n.Ready(),
-		Config: n.applied.Load().Config, NATS: n.reporter.NATS(), Traffic: n.gateway.Status(), Dropped: dropped,
-		Redis: status.Service{External: n.redis != nil, Up: n.redis == nil || n.redis.Healthy()},
 	}
 }

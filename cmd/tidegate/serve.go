@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/gateway/admin"
-	"github.com/tidegate/tidegate/internal/config"
 	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/telemetry/events"
 )
@@ -21,25 +20,32 @@ const sweepEvery = 5 * time.Second
 func (n *node) serve(ctx context.Context) (err error) {
 	defer n.close()
 	failed := make(chan error, len(n.public)+1)
-	n.ready.Store(true)
+	n.serving.Store(true)
 	for i, server := range n.public {
 		go func() { failed <- server.Serve(n.gateway.Site(i)) }()
 	}
-	go func() { failed <- n.admin.Serve(admin.Site(n, version())) }()
-	watcher := config.NewWatcher(n.path, n.applied.Load().files)
+	// The node answers for its records, and counts as one of the fleet, until it has drained.
+	leave := n.roster.Join(n.member)
+	defer leave()
+	go func() {
+		failed <- n.admin.Serve(admin.Site(admin.Parts{
+			Node: n, Version: version(), Gateway: n.gateway, Keeper: n.keeper, Overlay: n.overlay, Roster: n.roster, Reporter: n.reporter, Search: n.search,
+		}))
+	}()
 	reopen := make(chan os.Signal, 1)
 	signal.Notify(reopen, syscall.SIGUSR1)
 	n.reporter.Announce(events.NodeStarted{Version: version(), Listen: strings.Join(n.gateway.Addresses, ","), Admin: n.admin.Address()})
 
 	ctx, stop := context.WithCancel(ctx)
 	var chores sync.WaitGroup
-	chores.Go(func() { watcher.Run(ctx, n.hangups, n.reload) })
+	chores.Go(func() { n.keeper.Run(ctx, n.hangups) })
+	chores.Go(func() { n.overlay.Run(ctx) })
 	chores.Go(func() { n.tidy(ctx, reopen) })
 	select {
 	case <-ctx.Done():
 	case err = <-failed:
 	}
-	n.ready.Store(false)
+	n.serving.Store(false)
 	stop()
 	chores.Wait()
 	n.drain()

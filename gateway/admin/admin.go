@@ -3,88 +3,135 @@ package admin
 
 import (
 	"context"
-	"crypto/subtle"
 	"net/http"
+	"path"
+	"reflect"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
+	"github.com/danielgtaylor/huma/v2/casing"
 	"github.com/gin-gonic/gin"
 
+	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/control"
 	"github.com/tidegate/tidegate/internal/auth"
+	"github.com/tidegate/tidegate/internal/fleet"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/overlay"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/status"
+	"github.com/tidegate/tidegate/telemetry"
+	"github.com/tidegate/tidegate/telemetry/recent"
 )
 
-const apiRoot = "/api/v1"
+// Root is the path of the API.
+const Root = "/api/v1"
 
-// Node is what the admin listener reports on.
+// Node is the process that the admin listener belongs to.
 type Node interface {
 	// Ready ignores Redis and NATS, or their outage would take every node out of service.
 	Ready() bool
 	Status() status.Node
-	AdminToken() string
-	Metrics() http.Handler
+	// Access is read for each request, so an edit to it applies at once.
+	Access() Access
 }
 
-type site struct{ http.Handler }
+// Parts is what the API reads and changes.
+type Parts struct {
+	Node     Node
+	Version  string
+	Gateway  *gateway.Gateway
+	Keeper   *control.Keeper
+	Overlay  *overlay.Overlay
+	Roster   *fleet.Roster
+	Reporter *telemetry.Reporter
+	Search   *recent.Search
+}
 
-func (site) Front() listen.Front { return listen.Front{} }
-
-func (site) RefuseConnection(w http.ResponseWriter, _ string, reason record.Reason) {
-	problem.Write(w, &http.Request{}, gate.Refusal{Reason: reason, Rule: "admin.listen"}, problem.RequestID(nil))
+type site struct {
+	http.Handler
+	Parts
+	api huma.API
+	// streams has an element for each stream of events that is open.
+	streams chan struct{}
 }
 
 // Site returns what the admin listener serves.
-func Site(node Node, version string) listen.Site {
+func Site(parts Parts) listen.Site {
 	engine := gin.New()
-	engine.RedirectTrailingSlash = false
-	engine.ForwardedByClientIP = false
+	engine.RedirectTrailingSlash, engine.ForwardedByClientIP, engine.HandleMethodNotAllowed, engine.UseEscapedPath = false, false, true, true
+	s := &site{Handler: engine, Parts: parts, streams: make(chan struct{}, maxStreams)}
 	// As middleware of the engine, the guard also covers paths under the API that do not exist.
-	engine.Use(guard(node))
-	engine.NoRoute(func(c *gin.Context) { refuse(c, gate.Refusal{Reason: record.NoRoute}) })
+	engine.Use(s.guard)
+	engine.NoRoute(func(c *gin.Context) {
+		refuse(c, newProblem(http.StatusNotFound, string(record.NoRoute), "The admin listener has no such path."))
+	})
+	engine.NoMethod(func(c *gin.Context) {
+		refuse(c, newProblem(http.StatusMethodNotAllowed, "", "The path does not take this method."))
+	})
 
 	reads := []string{http.MethodGet, http.MethodHead}
 	engine.Match(reads, "/healthz", func(c *gin.Context) { c.String(http.StatusOK, "ok\n") })
-	engine.Match(reads, "/readyz", func(c *gin.Context) { problem.WriteReadiness(c.Writer, node.Ready()) })
-	engine.Match(reads, "/metrics", gin.WrapH(node.Metrics()))
+	engine.Match(reads, "/readyz", func(c *gin.Context) { problem.WriteReadiness(c.Writer, s.Node.Ready()) })
+	engine.Match(reads, "/metrics", gin.WrapH(s.Reporter.Metrics()))
 
-	type statusReply struct{ Body status.Node }
-	huma.Register(humagin.NewWithGroup(engine, engine.Group(apiRoot), apiConfig(version)), huma.Operation{
-		OperationID: "get-status", Method: http.MethodGet, Path: "/status", Summary: "The state of this node",
-	}, func(context.Context, *struct{}) (*statusReply, error) {
-		return &statusReply{Body: node.Status()}, nil
-	})
-	return site{engine}
+	s.api = humagin.NewWithGroup(engine, engine.Group(Root), apiConfig(parts.Version))
+	s.api.UseMiddleware(s.authorise)
+	s.registerNodes()
+	s.registerConfig()
+	s.registerHistory()
+	s.registerRequests()
+	s.registerTraffic()
+	s.registerOverlay()
+	return s
+}
+
+func (s *site) Front() listen.Front { return listen.Front{TLS: s.Node.Access().TLS} }
+
+func (*site) RefuseConnection(w http.ResponseWriter, _ string, reason record.Reason) {
+	problem.Write(w, &http.Request{}, gate.Refusal{Reason: reason, Rule: "admin.listen"}, problem.RequestID(nil))
 }
 
 func apiConfig(version string) huma.Config {
 	config := huma.DefaultConfig("Tidegate admin API", version)
-	config.Servers = []*huma.Server{{URL: apiRoot}}
+	config.Servers = []*huma.Server{{URL: Root}}
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[record.Millis](), reflect.TypeFor[float64]())
 	// huma's documentation page loads scripts from another origin.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	// A misspelt dry_run must not make the write a real one.
+	config.RejectUnknownQueryParameters = true
+	config.Transformers = []huma.Transformer{stampProblem}
 	return config
 }
 
-func guard(node Node) gin.HandlerFunc {
-	return func(c *gin.Context) {
-		if !strings.HasPrefix(c.Request.URL.Path, apiRoot) {
-			return
-		}
-		// Comparing digests hides the token's length as well as its bytes.
-		given, wanted := auth.HashKey(auth.Bearer(c.GetHeader("Authorization"))), auth.HashKey(node.AdminToken())
-		if subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
-			refuse(c, gate.Refusal{Reason: record.Unauthenticated, Rule: "admin.token"})
-		}
+// schemaName puts a type's package before its name, since two packages may use one.
+func schemaName(t reflect.Type, hint string) string {
+	name, from := huma.DefaultSchemaNamer(t, hint), casing.Camel(path.Base(t.PkgPath()))
+	if t.Name() == "" || from == "Admin" || from == name {
+		return name
 	}
+	return from + name
 }
 
-func refuse(c *gin.Context, refusal gate.Refusal) {
-	problem.Write(c.Writer, c.Request, refusal, problem.RequestID(c.Request.Header))
-	c.Abort()
+// operation describes a call from its line, as in "GET /status", and the least role that may make it.
+func operation(id, line string, role auth.Role, summary string) huma.Operation {
+	method, target, _ := strings.Cut(line, " ")
+	return huma.Operation{OperationID: id, Method: method, Path: target, Summary: summary, Extensions: map[string]any{roleKey: role}}
+}
+
+// reply is a JSON body.
+type reply[T any] struct{ Body T }
+
+// handle registers a call whose reply is JSON.
+func handle[In, Out any](s *site, op huma.Operation, handler func(context.Context, *In) (Out, error)) {
+	huma.Register(s.api, op, func(ctx context.Context, in *In) (*reply[Out], error) {
+		out, err := handler(ctx, in)
+		return &reply[Out]{out}, asProblem(err)
+	})
 }

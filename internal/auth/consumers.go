@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/secret"
 )
 
 // Consumer is one entry under `consumers`.
@@ -38,8 +39,14 @@ func NewKey() string { return "tg_" + strings.ToLower(rand.Text()) }
 
 func (h KeyHash) String() string { return hashPrefix + hex.EncodeToString(h[:]) }
 
-// Secret keeps a key out of messages.
-func (KeyHash) Secret() {}
+// Secret implements yamldoc.Secret.
+func (KeyHash) Secret(_ []string, typed string) bool {
+	return secret.Literal(typed) != "" && !isHash(typed)
+}
+
+func isHash(text string) bool {
+	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(text)), hashPrefix)
+}
 
 // UnmarshalText reads sha256:HEX, or hashes a key.
 func (h *KeyHash) UnmarshalText(raw []byte) error {
@@ -47,7 +54,7 @@ func (h *KeyHash) UnmarshalText(raw []byte) error {
 	if strings.HasPrefix(hashPrefix, text) {
 		return errors.New("is a hash that has been cut short")
 	}
-	if !strings.HasPrefix(strings.ToLower(text), hashPrefix) {
+	if !isHash(text) {
 		if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			return errors.New("has a space or a character outside ASCII, which a key cannot have")
 		}
@@ -69,6 +76,9 @@ func (h *KeyHash) UnmarshalText(raw []byte) error {
 
 // Directory is all consumers, by each thing that can identify one. It is read-only once built.
 type Directory struct {
+	// Unsure is set if any of the keys may have been revoked, so that none can be accepted or called unknown.
+	Unsure bool
+
 	byName        map[string]*record.Identity
 	byKey         map[KeyHash]*record.Identity
 	byCertificate map[string]*record.Identity

@@ -31,8 +31,9 @@ type failure string
 
 const (
 	absent failure = "no credentials"
-	// noKeys is not the caller's failure: their token could not be checked.
+	// These two are not the caller's failure: their credentials could not be checked.
 	noKeys failure = "the issuer's keys could not be fetched"
+	unsure failure = "the fleet's keys are not known yet"
 )
 
 // Gate identifies the caller of one route, and holds nothing.
@@ -75,7 +76,7 @@ func (g *Gate) Admit(ctx context.Context, req *gate.Request) (gate.Hold, *gate.R
 		}
 	}
 	req.Note(record.Verdict{Gate: record.Auth, Rule: g.Route, Outcome: record.Refused, Cause: string(cause)})
-	if cause == noKeys {
+	if cause == noKeys || cause == unsure {
 		return nil, &gate.Refusal{Reason: record.AuthUnavailable, Rule: g.Route, RetryAfter: refetchAfter}
 	}
 	var holds gate.Holds
@@ -87,11 +88,20 @@ func (g *Gate) Admit(ctx context.Context, req *gate.Request) (gate.Hold, *gate.R
 }
 
 func (g *Gate) try(ctx context.Context, method Method, req *gate.Request) (record.Identity, failure) {
+	if req.Trial != nil && req.Trial.Consumer != "" {
+		if method == APIKey && g.Directory.byName[req.Trial.Consumer] == nil {
+			return record.Identity{}, "no consumer has that name"
+		}
+		return g.Directory.named(req.Trial.Consumer), ""
+	}
 	switch method {
 	case APIKey:
 		cause := absent
 		for _, name := range g.KeyHeaders {
 			value := req.HTTP.Header.Get(name)
+			if value != "" && g.Directory.Unsure {
+				return record.Identity{}, unsure
+			}
 			if owner := g.Directory.owner(value); owner != nil {
 				return *owner, ""
 			}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/files"
+	"github.com/tidegate/tidegate/internal/secret"
 )
 
 // IssuerSettings is one entry of `jwt`.
@@ -57,6 +58,9 @@ func (a *Algorithm) UnmarshalText(text []byte) error {
 
 // KeysURL is where an issuer publishes its keys.
 type KeysURL string
+
+// Secret implements yamldoc.Secret.
+func (KeysURL) Secret(_ []string, typed string) bool { return secret.InURL(typed) }
 
 // UnmarshalText insists on a scheme: these keys decide who gets in, so it is not guessed.
 func (k *KeysURL) UnmarshalText(text []byte) error {

@@ -18,16 +18,19 @@ import (
 const maxProblems = 1000
 
 // Position is a place in a document, counted from 1.
-type Position struct{ Line, Column int }
+type Position struct {
+	Line   int `json:"line"`
+	Column int `json:"column"`
+}
 
 // Problem is one mistake in a document.
 type Problem struct {
 	// File is empty for the report's own.
-	File string
+	File string `json:"file"`
 	Position
 	// Path is the dotted key of the setting, or empty for the document as a whole.
-	Path    string
-	Message string
+	Path    string `json:"path,omitempty"`
+	Message string `json:"message"`
 }
 
 // Report is the problems of one document. As an error it prints a line for each, in file order.
@@ -79,14 +82,23 @@ func (r *Report) Err() error {
 	return r
 }
 
+// Problems returns the problems, each with its file.
+func (r *Report) Problems() []Problem {
+	problems := slices.Clone(r.problems)
+	for i := range problems {
+		problems[i].File = cmp.Or(problems[i].File, r.file)
+	}
+	return problems
+}
+
 func (r *Report) Error() string {
 	lines := make([]string, 0, len(r.problems)+1)
-	for _, p := range r.problems {
+	for _, p := range r.Problems() {
 		text := p.Message
 		if p.Path != "" {
 			text = p.Path + ": " + text
 		}
-		lines = append(lines, fmt.Sprintf("%s:%d:%d: %s", cmp.Or(p.File, r.file), p.Line, p.Column, printable(text)))
+		lines = append(lines, fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, printable(text)))
 	}
 	if r.omitted > 0 {
 		lines = append(lines, fmt.Sprintf("%s: and %d more problems", r.file, r.omitted))

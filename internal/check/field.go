@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"iter"
+	"maps"
 	"regexp"
 	"strconv"
 )
@@ -78,6 +79,22 @@ func (f *Field) Path() string {
 		return shorten(f.name)
 	}
 	return f.parent.Path() + "." + shorten(f.name)
+}
+
+// Keys returns the keys that lead to the field.
+func (f *Field) Keys() []string {
+	if f.parent == nil {
+		return nil
+	}
+	return append(f.parent.Keys(), f.name)
+}
+
+// Adopt makes the children of another document's root this one's too. They go on reporting on their own file.
+func (f *Field) Adopt(other *Field) {
+	if f.children == nil {
+		f.children = map[string]*Field{}
+	}
+	maps.Copy(f.children, other.children)
 }
 
 // Errorf reports a problem with the field's value, unless the value is unknown.

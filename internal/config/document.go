@@ -7,12 +7,20 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/files"
 	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/internal/yamldoc"
 	"github.com/tidegate/tidegate/telemetry"
+)
+
+// The defaults by which the command line finds a node.
+const (
+	DefaultAdmin   = "127.0.0.1:9901"
+	DefaultDataDir = "tidegate-data"
 )
 
 // Env looks up an environment variable. A nil Env stands for a machine without the secrets: values that use
@@ -31,7 +39,18 @@ type Document struct {
 	Report *check.Report
 	// Files loads what the document refers to, and has the document itself among those used.
 	Files *files.Loader
-	env   Env
+	// Waiting is set for a node of a fleet that has no routes to serve yet.
+	Waiting bool
+	// Provisional is set for a file that stands in for a fleet's settings.
+	Provisional bool
+	// Operators is empty if the node is to generate a token. AdminTLS is nil for cleartext.
+	Operators auth.Operators
+	AdminTLS  *listen.TLS
+
+	env Env
+	// text is what revisions are kept of, and secrets is those of its values that may hold one.
+	text    *yamldoc.Text
+	secrets []yamldoc.Scalar
 }
 
 // Read is the Reader of the file system. It stops just past the size limit, which decoding then reports.
@@ -53,22 +72,41 @@ func Read(path string) ([]byte, error) {
 
 // Load reads and decodes the file at path. The error is only that of reading it; problems with its content
 // are in the document's report.
-func Load(path string, read Reader, env Env) (*Document, error) {
+func Load(path string, read Reader, env Env) (*Document, error) { return LoadAs(path, path, read, env) }
+
+// Sent is what messages call a document that came through the API.
+const Sent = "document"
+
+// LoadAs is Load for a file that messages are to call by another name.
+func LoadAs(name, path string, read Reader, env Env) (*Document, error) {
+	doc, err := load(name, path, read, env, nil)
+	if err == nil && doc.Source == NATS {
+		if doc.refuseLiteralSecrets(); !slices.ContainsFunc(doc.text.Keys(), isShared) {
+			doc.awaitFleet()
+		}
+	}
+	return doc, err
+}
+
+func load(name, path string, read Reader, env Env, skip func(key string) bool) (*Document, error) {
 	content, err := read(path)
 	if err != nil {
 		return nil, err
 	}
 	doc := &Document{
-		Report: check.NewReport(path), env: env,
+		Report: check.NewReport(name), env: env,
 		Files: &files.Loader{Dir: filepath.Dir(path), Read: read, SkipKeys: env == nil, Used: map[string][]byte{path: content}},
 	}
-	if doc.At = yamldoc.Decode(content, &doc.Settings, doc.Report, doc.options()); doc.At != nil {
+	doc.text = yamldoc.Parse(content, doc.Report)
+	if doc.At = doc.decode(doc.Report, skip); doc.At != nil {
 		doc.settle()
 	}
 	return doc, nil
 }
 
-func (d *Document) options() yamldoc.Options { return yamldoc.Options{Env: d.env, Planned: planned} }
+func (d *Document) decode(report *check.Report, skip func(key string) bool) *check.Field {
+	return d.text.Decode(&d.Settings, report, yamldoc.Options{Env: d.env, Planned: planned, Skip: skip, OnSecret: d.noteSecret})
+}
 
 // settle gives the node settings their defaults and checks them.
 func (d *Document) settle() {
@@ -79,13 +117,19 @@ func (d *Document) settle() {
 			listeners.Errorf("is empty; give an address, or remove the key")
 		}
 	}
-	d.Admin.Listen = cmp.Or(d.Admin.Listen, "127.0.0.1:9901")
+	d.Admin.Listen = cmp.Or(d.Admin.Listen, DefaultAdmin)
+	d.Operators = auth.NewOperators(d.Admin.Token, d.Admin.Tokens, d.At.Key("admin"))
+	if pair, at := d.Admin.TLS, d.At.Key("admin").Key("tls"); pair != nil && at.Require("cert", "cert.pem") {
+		d.AdminTLS = (&listen.TLSSettings{KeyPair: *pair}).Load(at, d.Files, nil)
+	}
+	d.Source = cmp.Or(d.Source, File)
 	d.Fleet = cmp.Or(d.Fleet, "tidegate")
-	d.DataDir = d.Files.Resolve(cmp.Or(d.DataDir, "tidegate-data"))
+	d.DataDir = d.Files.Resolve(cmp.Or(d.DataDir, DefaultDataDir))
 	if d.AccessLog.IsPath() {
 		d.AccessLog = telemetry.LogTarget(d.Files.Resolve(string(d.AccessLog)))
 	}
 	d.Redis.Check(d.At.Key("redis"))
+	d.NATS.Settle(d.At.Key("nats"), d.Files)
 	d.Connections.Check(d.At.Key("connections"))
 	addresses := d.Addresses()
 	for i, address := range addresses {
@@ -114,7 +158,7 @@ func (d *Document) IncludedConsumers() (included Consumers, at *check.Field) {
 	if !ok {
 		return included, nil
 	}
-	at = yamldoc.Decode(content, &included, d.Report.Include(d.Files.Resolve(d.ConsumersFile)), d.options())
+	at = yamldoc.Decode(content, &included, d.Report.Include(d.Files.Resolve(d.ConsumersFile)), yamldoc.Options{Env: d.env, Planned: planned})
 	return included, at
 }
 
@@ -124,18 +168,30 @@ func (d *Document) CheckReloadable(running *Settings) {
 	if d.At == nil {
 		return
 	}
-	for field, changed := range map[*check.Field]bool{
-		d.At.Key("listen"):                  !slices.Equal(d.Addresses(), running.Addresses()),
-		d.At.Key("connections"):             d.Connections != running.Connections,
-		d.At.Key("data_dir"):                d.DataDir != running.DataDir,
-		d.At.Key("fleet"):                   d.Fleet != running.Fleet,
-		d.At.Key("admin").Key("listen"):     d.Admin.Listen != running.Admin.Listen,
-		d.At.Key("redis"):                   d.Redis != running.Redis,
-		d.At.Key("nats"):                    d.NATS != running.NATS,
-		d.At.Key("tracing").Key("endpoint"): d.Tracing.Endpoint != running.Tracing.Endpoint,
+	for _, path := range d.needsRestart(running) {
+		field := d.At
+		for _, key := range path {
+			field = field.Key(key)
+		}
+		field.Errorf("changing %s needs a restart; until then, no edit to this file is applied", field.Path())
+	}
+}
+
+func (s *Settings) needsRestart(running *Settings) (paths [][]string) {
+	for path, changed := range map[string]bool{
+		"listen":           !slices.Equal(s.Addresses(), running.Addresses()),
+		"connections":      s.Connections != running.Connections,
+		"data_dir":         s.DataDir != running.DataDir,
+		"source":           s.Source != running.Source,
+		"fleet":            s.Fleet != running.Fleet,
+		"admin.listen":     s.Admin.Listen != running.Admin.Listen,
+		"redis":            s.Redis != running.Redis,
+		"nats":             s.NATS != running.NATS,
+		"tracing.endpoint": s.Tracing.Endpoint != running.Tracing.Endpoint,
 	} {
 		if changed {
-			field.Errorf("changing %s needs a restart; until then, no edit to this file is applied", field.Path())
+			paths = append(paths, strings.Split(path, "."))
 		}
 	}
+	return paths
 }

@@ -8,7 +8,9 @@ import (
 	"github.com/tidegate/tidegate/breaker"
 	"github.com/tidegate/tidegate/canary"
 	"github.com/tidegate/tidegate/internal/auth"
+	"github.com/tidegate/tidegate/internal/broker"
 	"github.com/tidegate/tidegate/internal/edit"
+	"github.com/tidegate/tidegate/internal/files"
 	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/internal/units"
 	"github.com/tidegate/tidegate/internal/upstream"
@@ -17,7 +19,6 @@ import (
 	"github.com/tidegate/tidegate/limits/shed"
 	"github.com/tidegate/tidegate/routes"
 	"github.com/tidegate/tidegate/telemetry"
-	"github.com/tidegate/tidegate/telemetry/events"
 )
 
 // Settings is the whole file.
@@ -34,7 +35,7 @@ type Settings struct {
 	Preview        []canary.Previewer        `yaml:"preview"`
 	Admin          Admin                     `yaml:"admin"`
 	Redis          global.Settings           `yaml:"redis"`
-	NATS           events.Settings           `yaml:"nats"`
+	NATS           broker.Settings           `yaml:"nats"`
 	Tracing        telemetry.TracingSettings `yaml:"tracing"`
 
 	Consumers
@@ -61,7 +62,12 @@ type AuthFailures struct {
 // Admin is the `admin` section.
 type Admin struct {
 	Listen listen.Address `yaml:"listen"`
-	Token  Token          `yaml:"token"`
+	// Token has the role and the name admin.
+	Token  auth.Token                    `yaml:"token"`
+	Tokens map[string]auth.TokenSettings `yaml:"tokens"`
+	TLS    *files.KeyPair                `yaml:"tls"`
+	// Hosts is the public names by which the listener is reached.
+	Hosts []routes.Host `yaml:"hosts"`
 }
 
 // Upstream is one entry under `upstreams`. It has either endpoints or releases.

@@ -3,24 +3,19 @@ package config
 import (
 	"errors"
 	"regexp"
-	"strings"
-
-	"github.com/tidegate/tidegate/internal/check"
 )
 
-// Source says where the settings live. The file is the only place so far.
-type Source struct{}
+// Source says where the settings live.
+type Source string
 
-// UnmarshalText reads `file`.
-func (*Source) UnmarshalText(text []byte) error {
-	switch strings.ToLower(string(text)) {
-	case "file":
-		return nil
-	case "nats":
-		return errors.New(check.NotBuilt)
-	}
-	return errors.New("is not a source of settings; write `file`")
-}
+// The sources.
+const (
+	File Source = "file"
+	NATS Source = "nats"
+)
+
+// Choices lists the sources.
+func (Source) Choices() []string { return []string{string(File), string(NATS)} }
 
 // Fleet prefixes Redis keys and NATS subjects and streams.
 type Fleet string
@@ -35,9 +30,3 @@ func (f *Fleet) UnmarshalText(text []byte) error {
 	*f = Fleet(text)
 	return nil
 }
-
-// Token is a bearer token.
-type Token string
-
-// Secret keeps the token out of messages.
-func (Token) Secret() {}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -26,7 +27,9 @@ const (
 // timer. That works for every way of replacing a file and on every file system. File system events only tell
 // a finished file that was renamed into place from a new one that is still being written.
 type Watcher struct {
-	main  string
+	main string
+	// mu guards files, and is held while settings are being changed.
+	mu    sync.Mutex
 	files map[string]*watchedFile
 	// events is nil if the system has none to spare. Every change then waits to settle.
 	events *fsnotify.Watcher
@@ -41,7 +44,8 @@ type watchedFile struct {
 	written          bool
 }
 
-// Apply is given the files as they have settled, and returns the contents of those that it wants watched.
+// Apply is given the files as they have settled, and returns the contents of those that it wants watched,
+// or nil for the same as before.
 type Apply func(read Reader) (used map[string][]byte)
 
 // NewWatcher watches the settings file at main and the others that were used with it, which are known to have
@@ -74,20 +78,43 @@ func (w *Watcher) Run(ctx context.Context, force <-chan os.Signal, apply Apply) 
 			// A write may be among the events that were lost.
 			w.noteWrite(func(*watchedFile) bool { return err != nil })
 		case <-force:
-			for path, f := range w.files {
-				w.reread(path, f)
-				f.settler.delivered, f.settler.pending = f.latest, f.latest
-			}
-			w.track(apply(w.settled))
+			w.Exclusively(func(read Reader) map[string][]byte {
+				for path, f := range w.files {
+					w.reread(path, f)
+					f.settler.delivered, f.settler.pending = f.latest, f.latest
+				}
+				return apply(read)
+			})
 		case <-ticker.C:
-			if w.look(time.Now()) {
-				w.track(apply(w.settled))
-			}
+			w.Exclusively(func(read Reader) map[string][]byte {
+				if !w.look(time.Now()) {
+					return nil
+				}
+				return apply(read)
+			})
 		}
 	}
 }
 
+// Exclusively calls apply while no other change to the settings is under way.
+func (w *Watcher) Exclusively(apply Apply) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if used := apply(w.settled); used != nil {
+		w.track(used)
+	}
+}
+
+// Wrote tells the watcher, from within an Apply, what the process itself has put in the settings file. It would
+// otherwise deliver that later, perhaps after the next write.
+func (w *Watcher) Wrote(content []byte) {
+	delete(w.files, w.main)
+	w.add(w.main, content)
+}
+
 func (w *Watcher) noteWrite(affects func(*watchedFile) bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for _, f := range w.files {
 		f.written = f.written || affects(f)
 	}
@@ -122,14 +149,7 @@ func (w *Watcher) track(used map[string][]byte) {
 	folders := map[string]bool{}
 	for path, content := range used {
 		if w.files[path] == nil {
-			f := &watchedFile{latest: version{content: content}}
-			w.reread(path, f)
-			f.settler.delivered = version{content: content}
-			if content == nil {
-				f.settler.delivered.err = f.latest.err
-			}
-			f.settler.pending = version{content: content, err: f.settler.delivered.err, info: f.latest.info}
-			w.files[path] = f
+			w.add(path, content)
 		}
 		folders[filepath.Dir(w.files[path].target)] = true
 	}
@@ -140,6 +160,17 @@ func (w *Watcher) track(used map[string][]byte) {
 			}
 		}
 	}
+}
+
+func (w *Watcher) add(path string, content []byte) {
+	f := &watchedFile{latest: version{content: content}}
+	w.reread(path, f)
+	f.settler.delivered = version{content: content}
+	if content == nil {
+		f.settler.delivered.err = f.latest.err
+	}
+	f.settler.pending = version{content: content, err: f.settler.delivered.err, info: f.latest.info}
+	w.files[path] = f
 }
 
 // reread keeps the last version if the file is a pipe, which can be read only once, or if reading failed for

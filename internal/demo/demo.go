@@ -21,7 +21,6 @@ const startAttempts = 5
 
 // Gateway is what the demo needs of the node that it shows.
 type Gateway interface {
-	AdminToken() string
 	Status() status.Node
 }
 
@@ -66,9 +65,9 @@ func (d *Demo) StartGateway(start func(file string) error) (err error) {
 
 // Play introduces the demo, then sends traffic and gives an account of it. It ends when ctx is done, when
 // length has passed unless that is zero, or when nobody reads out any more. No request outlives it.
-func (d *Demo) Play(ctx context.Context, gateway Gateway, out io.Writer, length time.Duration) error {
+func (d *Demo) Play(ctx context.Context, gateway Gateway, token string, out io.Writer, length time.Duration) error {
 	s := &screen{out: out}
-	d.introduce(s, gateway.AdminToken(), length)
+	d.introduce(s, token, length)
 
 	replies := &account{}
 	p := &performance{

@@ -30,6 +30,9 @@ Try a normal reply, the candidate release, and a limit of two a minute:
   curl -i http://%[1]s/products -H 'X-User-Id: 2'
   curl -i http://%[1]s/products -H 'X-Release-Tag: v2'
   curl -s 'http://%[1]s/coupon?try=[1-3]'
+Then ask why, with the X-Request-Id of a reply, or watch the refusals:
+  tidegate why -c %[3]s REQUEST_ID
+  tidegate tail -c %[3]s --outcome refused
 The admin API takes the token that was generated for this run:
   curl http://%[2]s/api/v1/status -H 'Authorization: Bearer %[4]s'
 

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/secret"
 )
 
 // Headers is a route's `request_headers` or `reply_headers`.
@@ -27,8 +28,10 @@ type HeaderValue string
 
 var variable = regexp.MustCompile(`^(\{\w+\}|\$(host|scheme|(remote|request|proxy|http|server)_[a-z_]+))$`)
 
-// Secret keeps the value out of messages.
-func (HeaderValue) Secret() {}
+// Secret implements yamldoc.Secret. What goes on a reply is no secret, since callers get it.
+func (HeaderValue) Secret(path []string, typed string) bool {
+	return len(path) > 2 && path[len(path)-3] == "request_headers" && secret.InHeader(path[len(path)-1], typed)
+}
 
 // UnmarshalText refuses what would end the header's line.
 func (v *HeaderValue) UnmarshalText(text []byte) error {

@@ -54,6 +54,15 @@ type Request struct {
 	Params map[string]string
 	Claims Claims
 	Record *record.Record
+	// Trial is set for a request that is only being explained. A gate must then answer as it would, and spend,
+	// hold and learn nothing.
+	Trial *Trial
+}
+
+// Trial is what an operator asks to have assumed.
+type Trial struct {
+	// Consumer, if set, is taken to have proved who they are.
+	Consumer string
 }
 
 // Note adds a verdict to the request's record.

@@ -85,6 +85,14 @@ func (s *TLSSettings) Load(at *check.Field, loader *files.Loader, hosts []string
 	return t
 }
 
+// Leaf returns the first certificate of the files, or nil if none could be read.
+func (t *TLS) Leaf() *x509.Certificate {
+	if t.first == nil {
+		return nil
+	}
+	return t.first.Leaf
+}
+
 func (t *TLS) covers(name string) bool {
 	certificates := t.named(name)
 	return len(certificates) > 0 && !outOfDate(certificates[0])

@@ -26,12 +26,14 @@ func New[T any](capacity int, consume func(batch []T)) *Queue[T] {
 	return q
 }
 
-// Offer adds an item, or drops it if the queue is full.
-func (q *Queue[T]) Offer(item T) {
+// Offer adds an item, or drops it and returns false if the queue is full.
+func (q *Queue[T]) Offer(item T) bool {
 	select {
 	case q.items <- item:
+		return true
 	default:
 		q.dropped.Add(1)
+		return false
 	}
 }
 

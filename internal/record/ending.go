@@ -70,6 +70,7 @@ const (
 	NoEndpoint          Reason = "no_endpoint"
 	AuthUnavailable     Reason = "auth_unavailable"
 	TooManyConnections  Reason = "too_many_connections"
+	NoSettings          Reason = "no_settings"
 	ShuttingDown        Reason = "shutting_down"
 	UpstreamTimeout     Reason = "upstream_timeout"
 )
@@ -109,8 +110,9 @@ var Reasons = map[Reason]Meaning{
 	Overloaded:          {http.StatusServiceUnavailable, Gateway, "The service has more requests than it can handle."},
 	BreakerOpen:         {http.StatusServiceUnavailable, Gateway, "The service is failing and is being given time to recover."},
 	NoEndpoint:          {http.StatusServiceUnavailable, Upstream, "The service's name has no address."},
-	AuthUnavailable:     {http.StatusServiceUnavailable, Gateway, "The token cannot be checked at the moment."},
+	AuthUnavailable:     {http.StatusServiceUnavailable, Gateway, "The credentials cannot be checked at the moment."},
 	TooManyConnections:  {http.StatusServiceUnavailable, Gateway, "The gateway has all the connections that it takes."},
+	NoSettings:          {http.StatusServiceUnavailable, Gateway, "The gateway is waiting for its fleet's settings."},
 	ShuttingDown:        {http.StatusServiceUnavailable, Gateway, "The gateway is stopping."},
 	UpstreamTimeout:     {http.StatusGatewayTimeout, Upstream, "The service did not answer in time."},
 }

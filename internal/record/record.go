@@ -5,6 +5,7 @@
 package record
 
 import (
+	"math"
 	"net/netip"
 	"strconv"
 	"time"
@@ -140,6 +141,26 @@ func (m Millis) Seconds() float64 { return time.Duration(m).Seconds() }
 // MarshalJSON writes milliseconds with three decimals.
 func (m Millis) MarshalJSON() ([]byte, error) {
 	return strconv.AppendFloat(nil, float64(m)/float64(time.Millisecond), 'f', 3, 64), nil
+}
+
+// UnmarshalJSON reads milliseconds.
+func (m *Millis) UnmarshalJSON(text []byte) error {
+	millis, err := strconv.ParseFloat(string(text), 64)
+	*m = Millis(math.Round(millis * float64(time.Millisecond)))
+	return err
+}
+
+// End returns when the request ended.
+func (r *Record) End() time.Time { return r.Start.Add(time.Duration(r.Duration)) }
+
+// Refused reports whether the gateway turned the request away, and did not try to pass it on.
+func (r *Record) Refused() bool {
+	return r.Reason != "" && r.Reason != ClientLeft && (len(r.Attempts) == 0 || r.Phase == Admitting)
+}
+
+// Failed reports whether the request was let through, and then got a 5xx or no whole reply.
+func (r *Record) Failed() bool {
+	return !r.Refused() && (r.Status >= 500 || r.Reason != "" && r.Reason != ClientLeft)
 }
 
 // Failed reports whether the upstream is to blame: it answered 5xx, or did not answer whole.

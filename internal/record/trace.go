@@ -19,8 +19,22 @@ type TraceID [16]byte
 // MarshalText writes the id in hexadecimal.
 func (id TraceID) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, id[:]), nil }
 
+// UnmarshalText reads hexadecimal.
+func (id *TraceID) UnmarshalText(text []byte) error { return decodeID(id[:], text) }
+
 // SpanID is a W3C span id.
 type SpanID [8]byte
 
 // MarshalText writes the id in hexadecimal.
 func (id SpanID) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, id[:]), nil }
+
+// UnmarshalText reads hexadecimal.
+func (id *SpanID) UnmarshalText(text []byte) error { return decodeID(id[:], text) }
+
+func decodeID(id, text []byte) error {
+	if len(text) != hex.EncodedLen(len(id)) {
+		return hex.ErrLength
+	}
+	_, err := hex.Decode(id, text)
+	return err
+}

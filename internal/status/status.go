@@ -5,31 +5,45 @@ import "time"
 
 // Node is the state of one gateway process.
 type Node struct {
-	ID          string      `json:"id" doc:"Different for each process; the last part of its events' source"`
-	Version     string      `json:"version"`
+	Member
 	Fleet       string      `json:"fleet"`
-	StartedAt   time.Time   `json:"started_at"`
-	Ready       bool        `json:"ready"`
-	Config      Config      `json:"config"`
-	Redis       Service     `json:"redis"`
-	NATS        Service     `json:"nats"`
 	Connections Connections `json:"connections"`
 	Traffic
 	Dropped map[string]uint64 `json:"dropped" doc:"Log lines, spans and events that were not delivered, by queue"`
 }
 
+// Member is what a node tells the rest of its fleet.
+type Member struct {
+	ID        string    `json:"id" doc:"Different for each process; the last part of its events' source"`
+	Host      string    `json:"host"`
+	Admin     string    `json:"admin" doc:"The address of its admin listener"`
+	Version   string    `json:"version"`
+	StartedAt time.Time `json:"started_at"`
+	Ready     bool      `json:"ready"`
+	Config    Config    `json:"config"`
+	Actions   uint64    `json:"actions" doc:"The number of the last operator's action that is in effect on it"`
+	Redis     Service   `json:"redis"`
+	NATS      Service   `json:"nats"`
+	Problems  []string  `json:"problems,omitempty" doc:"What it cannot store or follow at the moment"`
+	SeenAt    time.Time `json:"seen_at,omitzero" doc:"When it was last heard from"`
+	Silent    bool      `json:"silent,omitempty" doc:"It has not been heard from for some seconds, and the rest is as it last said"`
+}
+
 // Config is the state of the settings.
 type Config struct {
+	Source    string    `json:"source" enum:"file,nats"`
 	File      string    `json:"file"`
-	Revision  uint64    `json:"revision" doc:"Counts the settings that this process has applied, from 1"`
+	Revision  uint64    `json:"revision" doc:"The one that is serving; 0 while a node has had none from its fleet"`
+	Saved     uint64    `json:"saved" doc:"The latest revision that the node knows of"`
 	AppliedAt time.Time `json:"applied_at"`
-	Error     string    `json:"error,omitempty" doc:"Why the file as it stands is not the one serving"`
+	Error     string    `json:"error,omitempty" doc:"Why the settings as they are saved are not the ones serving"`
 }
 
 // Service is the state of something that the node uses and can serve without.
 type Service struct {
-	External bool `json:"external" doc:"False if the node does this work in its own process"`
-	Up       bool `json:"up"`
+	External bool   `json:"external" doc:"False if the node does this work in its own process"`
+	Up       bool   `json:"up"`
+	Cause    string `json:"cause,omitempty" doc:"Why it is down, where that is known"`
 }
 
 // Connections counts those of all listeners but the admin's.

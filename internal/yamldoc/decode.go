@@ -18,6 +18,10 @@ type Options struct {
 	Env func(name string) (string, bool)
 	// Planned lists, for a struct type, the keys to refuse as not built yet.
 	Planned map[reflect.Type][]string
+	// Skip, if set, says which top-level keys to pass over.
+	Skip func(key string) bool
+	// OnSecret, if set, is told of each value whose type is a Secret, whatever it holds.
+	OnSecret func(Scalar)
 }
 
 // Shorthand is a struct that can also be typed as one word.
@@ -32,17 +36,31 @@ type Shorthand interface {
 // A single value is accepted where a list is expected. Top-level keys that start with "x-" hold anchors and
 // are otherwise passed over.
 func Decode(content []byte, into any, report *check.Report, options Options) *check.Field {
-	node := parse(content, report)
-	if node == nil {
+	return Parse(content, report).Decode(into, report, options)
+}
+
+// Decode is the function of that name, for a document that has been parsed. A nil text gives nil.
+func (t *Text) Decode(into any, report *check.Report, options Options) *check.Field {
+	if t == nil {
 		return nil
 	}
-	d := decoder{Options: options, root: report.Root(), report: report}
-	d.value(node, reflect.ValueOf(into).Elem(), d.root)
+	d := newDecoder(options, report)
+	d.text = t
+	d.value(t.root, reflect.ValueOf(into).Elem(), d.root)
 	return d.root
+}
+
+// newDecoder drops its problems if the report is nil.
+func newDecoder(options Options, report *check.Report) *decoder {
+	if report == nil {
+		report = check.NewReport("")
+	}
+	return &decoder{Options: options, root: report.Root(), report: report}
 }
 
 type decoder struct {
 	Options
+	text   *Text
 	root   *check.Field
 	report *check.Report
 }
@@ -104,6 +122,9 @@ func (d *decoder) section(node *yaml.Node, into reflect.Value, at *check.Field) 
 	planned := d.Planned[into.Type()]
 	var strangers []entry
 	for _, e := range d.entries(node, at) {
+		if at == d.root && d.Skip != nil && d.Skip(e.name) {
+			continue
+		}
 		if index, ok := fields[e.name]; ok {
 			d.value(e.value, into.FieldByIndex(index), define(at, e.name, e.key, e.value))
 		} else if at != d.root || !strings.HasPrefix(e.name, "x-") {

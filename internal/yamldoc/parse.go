@@ -1,5 +1,5 @@
 // Package yamldoc decodes a YAML or JSON document into typed settings, strictly, and keeps going after a
-// mistake so that all of them are reported at once.
+// mistake so that all of them are reported at once. It also edits a document, keeping its comments and layout.
 package yamldoc
 
 import (
@@ -32,7 +32,6 @@ func parse(content []byte, report *check.Report) *yaml.Node {
 		report.Add(check.Problem{Position: start, Message: "the file is over the limit of 16 MiB"})
 		return nil
 	}
-	content = joinSurrogates(content)
 	var root *yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	for {
@@ -73,10 +72,9 @@ func parse(content []byte, report *check.Report) *yaml.Node {
 
 var escapes = regexp.MustCompile(`(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\\\`)
 
-// joinSurrogates respells the one thing that JSON has and YAML lacks: a character written as two escapes. The
-// result is as long, less two characters, and on the same line.
+// joinSurrogates respells the one thing that JSON has and YAML lacks: a character written as two escapes.
 func joinSurrogates(content []byte) []byte {
-	if !bytes.Contains(content, []byte(`\u`)) || !json.Valid(content) {
+	if len(content) > MaxSize || !bytes.Contains(content, []byte(`\u`)) || !json.Valid(content) {
 		return content
 	}
 	return escapes.ReplaceAllFunc(content, func(escape []byte) []byte {
@@ -84,7 +82,7 @@ func joinSurrogates(content []byte) []byte {
 		if len(escape) == len(`\\`) || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &text) != nil {
 			return escape
 		}
-		return fmt.Appendf(nil, `\U%08X`, []rune(text)[0])
+		return []byte(text)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/tidegate/tidegate/internal/format"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/limits"
 )
@@ -33,6 +34,28 @@ const reviseBatch = 100
 
 func (c *counters) prefix(rule *limits.Rule) string {
 	return c.fleet + ":limit:" + keyFormat + ":" + rule.Name + ":"
+}
+
+// markScript returns the format of the fleet's keys, and marks them with ARGV[1] if that is it or there is none.
+var markScript = redis.NewScript(`
+local found = redis.call('GET', KEYS[1]) or ARGV[1]
+if found == ARGV[1] then redis.call('SET', KEYS[1], found, 'EX', ARGV[2]) end
+return found`)
+
+// markLife is how long the mark outlasts the last node that uses its format.
+const markLife = 24 * time.Hour
+
+// probe checks the format of the keys. It writes from a script as a request does, so it also finds a Redis that
+// answers PING but is read-only or out of memory.
+func (c *counters) probe(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	key := c.fleet + ":format"
+	found, err := markScript.Run(ctx, c.client, []string{key}, format.Current, markLife.Seconds()).Text()
+	if err != nil {
+		return err
+	}
+	return format.Check("the fleet's data in Redis, by the key "+key+",", found)
 }
 
 // revise gives each of a rule's counters the expiry that follows from its policy.

@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/secret"
 	"github.com/tidegate/tidegate/internal/units"
 )
 
@@ -38,8 +39,8 @@ func (Settings) Check(at *check.Field) {
 // URL is a redis://, rediss:// or unix:// address.
 type URL string
 
-// Secret keeps a password in the URL out of messages.
-func (URL) Secret() {}
+// Secret implements yamldoc.Secret.
+func (URL) Secret(_ []string, typed string) bool { return secret.InURL(typed) }
 
 // UnmarshalText takes host:port for redis://host:port.
 func (u *URL) UnmarshalText(raw []byte) error {

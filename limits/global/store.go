@@ -2,6 +2,7 @@ package global
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/tidegate/tidegate/internal/format"
+	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/limits"
 )
 
@@ -17,10 +20,6 @@ const (
 	probeEvery   = 500 * time.Millisecond
 	probeTimeout = time.Second
 )
-
-// probe is a claim that always has room. Charging it takes the whole path of a request, so it also finds a
-// Redis that answers PING but is read-only or out of memory. No limit can have its name.
-var probe = []limits.Claim{{Rule: &limits.Rule{Name: "(probe)", Policy: limits.Policy{Capacity: 1 << 30, Refill: 1}}}}
 
 // Options is what a Store needs besides its settings.
 type Options struct {
@@ -44,6 +43,8 @@ type Store struct {
 	live atomic.Pointer[counters]
 	// changing orders the calls of OnChange.
 	changing sync.Mutex
+	// cause is why Redis last failed.
+	cause atomic.Pointer[error]
 	// revisions has, by name, the edited rules whose counters have not been brought up to date.
 	revisions  sync.Map
 	revised    chan struct{}
@@ -51,7 +52,8 @@ type Store struct {
 	background sync.WaitGroup
 }
 
-// Open tries Redis once and returns a store that works whether or not it answered.
+// Open tries Redis once and returns a store that works whether or not it answered. It fails for keys in
+// a newer format.
 func Open(settings Settings, options Options) (*Store, error) {
 	redisOptions, err := settings.clientOptions()
 	if err != nil {
@@ -63,6 +65,10 @@ func Open(settings Settings, options Options) (*Store, error) {
 		memory: newMemory(options.Now), stop: stop, revised: make(chan struct{}, 1),
 	}
 	first, err := s.connect(ctx)
+	if s.cause.Store(&err); errors.Is(err, format.ErrNewer) {
+		stop()
+		return nil, err
+	}
 	if err != nil {
 		s.OnChange(err)
 	}
@@ -98,6 +104,16 @@ func (s *Store) Charge(ctx context.Context, claims []limits.Claim) (limits.Answe
 			refundOwn()
 		}
 	}
+}
+
+// Peek implements limits.Store.
+func (s *Store) Peek(ctx context.Context, claims []limits.Claim) limits.Answer {
+	answer, ok := s.ask(context.WithoutCancel(ctx), claims, -1)
+	if !ok {
+		answer = s.Alone.Peek(ctx, claims)
+		answer.Alone = true
+	}
+	return answer
 }
 
 // Wait implements limits.Store.
@@ -140,6 +156,15 @@ func (s *Store) reviseAll(ctx context.Context) {
 // Healthy reports whether limits are being counted in Redis.
 func (s *Store) Healthy() bool { return s.live.Load() != nil }
 
+// Status returns the state of Redis.
+func (s *Store) Status() status.Service {
+	state := status.Service{External: true, Up: s.Healthy()}
+	if cause := *s.cause.Load(); cause != nil && !state.Up {
+		state.Cause = cause.Error()
+	}
+	return state
+}
+
 // Close stops the store's connections.
 func (s *Store) Close() {
 	s.stop()
@@ -164,6 +189,7 @@ func (s *Store) change(from, to *counters, cause error) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	if s.live.CompareAndSwap(from, to) {
+		s.cause.Store(&cause)
 		s.OnChange(cause)
 	}
 }
@@ -181,13 +207,17 @@ func (s *Store) watch(ctx context.Context, current *counters) {
 		case <-ticker.C:
 		}
 		if s.Healthy() {
-			s.ask(context.WithoutCancel(ctx), probe, 0)
+			if err := current.probe(context.WithoutCancel(ctx), s.timeout); err != nil {
+				s.change(current, nil, err)
+			}
 			continue
 		}
 		current.close()
-		if current, _ = s.connect(ctx); current != nil {
+		var err error
+		if current, err = s.connect(ctx); err == nil {
 			s.change(nil, current, nil)
 		}
+		s.cause.Store(&err)
 	}
 }
 
@@ -197,9 +227,7 @@ func (s *Store) connect(ctx context.Context) (*counters, error) {
 	options := *s.redisOptions
 	c := &counters{client: redis.NewClient(&options), fleet: s.Fleet, script: counterScript}
 	for _, timeout := range []time.Duration{max(probeTimeout, s.timeout), s.timeout} {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		_, err := c.run(ctx, probe, 0)
-		if cancel(); err != nil {
+		if err := c.probe(ctx, timeout); err != nil {
 			c.close()
 			return nil, err
 		}

@@ -76,17 +76,18 @@ func (s *Shedder) Admit(_ context.Context, req *gate.Request) (gate.Hold, *gate.
 	allowed := s.control.allowed()
 	verdict := record.Verdict{Gate: record.Shed, Rule: s.name, Limit: int64(allowed), Used: int64(s.inFlight)}
 	if allowed > 0 && s.inFlight >= allowed {
-		if !s.control.probing {
+		if !s.control.probing && req.Trial == nil {
 			s.refusedAt = now
 		}
 		verdict.Outcome = record.Refused
 		req.Note(verdict)
 		return nil, &gate.Refusal{Reason: record.Overloaded, Rule: s.name, RetryAfter: time.Second}
 	}
+	verdict.Outcome, verdict.Used = record.Passed, int64(s.inFlight+1)
+	if req.Note(verdict); req.Trial != nil {
+		return nil, nil
+	}
 	s.inFlight++
-	verdict.Outcome, verdict.Used = record.Passed, int64(s.inFlight)
-	req.Note(verdict)
-
 	if s.filling.full || s.filling.probe != s.control.probing {
 		s.filling = &cohort{number: s.filling.number + 1, probe: s.control.probing, start: now}
 	}

@@ -27,6 +27,7 @@ type NodeStopping struct{}
 type ConfigApplied struct {
 	Revision uint64 `json:"revision"`
 	Routes   int    `json:"routes"`
+	Author   string `json:"author"`
 }
 
 // ConfigRejected says that an edit was refused, and that Revision is still serving. The problems are in the
@@ -34,6 +35,18 @@ type ConfigApplied struct {
 type ConfigRejected struct {
 	Revision uint64 `json:"revision"`
 	Problems string `json:"-"`
+}
+
+// SeedIgnored says that routes or the like were edited in a file that only seeds its fleet.
+type SeedIgnored struct {
+	File   string `json:"file"`
+	Advice string `json:"advice"`
+}
+
+// OperatorActed says that an operator has changed the operating state.
+type OperatorActed struct {
+	Author  string `json:"author"`
+	Summary string `json:"summary"`
 }
 
 // BreakerChanged says that a release's breaker has moved. Requests and Failures are what opened a closed one.
@@ -105,6 +118,8 @@ func (CertificateChanged) Kind() string { return "certificate.changed" }
 func (IssuerChanged) Kind() string      { return "issuer.changed" }
 func (DNSChanged) Kind() string         { return "dns.changed" }
 func (ProxyUntrusted) Kind() string     { return "proxy.untrusted" }
+func (OperatorActed) Kind() string      { return "operator.acted" }
+func (SeedIgnored) Kind() string        { return "config.ignored" }
 func (NodeStarted) Kind() string        { return "node.started" }
 func (NodeStopping) Kind() string       { return "node.stopping" }
 func (ConfigApplied) Kind() string      { return "config.applied" }
@@ -116,6 +131,8 @@ func (NATSChanged) Kind() string        { return "nats.changed" }
 
 func (o Outcome) Trouble() bool        { return !o.OK }
 func (ProxyUntrusted) Trouble() bool   { return true }
+func (OperatorActed) Trouble() bool    { return false }
+func (SeedIgnored) Trouble() bool      { return true }
 func (NodeStarted) Trouble() bool      { return false }
 func (NodeStopping) Trouble() bool     { return false }
 func (ConfigApplied) Trouble() bool    { return false }

@@ -30,29 +30,45 @@ type Row struct {
 	Errors   int64                   `json:"errors"`
 	Statuses map[int]int64           `json:"statuses"`
 	Reasons  map[record.Reason]int64 `json:"reasons,omitempty"`
+	// Refused is the part of Reasons that the gateway did not let through.
+	Refused map[record.Reason]int64 `json:"refused,omitempty"`
+	Rules   []RuleCount             `json:"rules,omitempty"`
 	record.Usage
 	// Latency is a DDSketch of the upstream's time to headers, in milliseconds: counts by bin.
 	Latency map[int]int64 `json:"latency_bins,omitempty"`
 }
 
-// latencyBins gives quantiles within 1%. Changing it would make old and new summaries unmergeable.
-var latencyBins, _ = mapping.NewLogarithmicMapping(0.01)
+// RuleCount is the verdicts of one rule. The gate is empty for a refusal that no gate made, such as a route's.
+type RuleCount struct {
+	Gate    record.GateKind         `json:"gate,omitempty"`
+	Rule    string                  `json:"rule"`
+	Passed  int64                   `json:"passed"`
+	Refused map[record.Reason]int64 `json:"refused,omitempty"`
+}
+
+// LatencyBins gives quantiles within 1%. Changing it would make old and new summaries unmergeable.
+var LatencyBins, _ = mapping.NewLogarithmicMapping(0.01)
 
 const shortestLatencyMS = 0.001
 
 type rowKey struct{ route, upstream, release string }
 
-// tally counts every request, unsampled and outside any lossy queue. Its keys are configured names.
-type tally struct {
+// Tally counts every request, unsampled and outside any lossy queue. Its keys are configured names. The zero value
+// is empty.
+type Tally struct {
 	mu      sync.Mutex // guards seconds
 	seconds map[int64]map[rowKey]*Row
 }
 
-func (t *tally) add(rec *record.Record, now func() time.Time) {
+// Add counts a request in the current second.
+func (t *Tally) Add(rec *record.Record, now func() time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// Reading the clock under the lock means that a second which take has passed gets nothing more.
+	// Reading the clock under the lock means that a second which Take has passed gets nothing more.
 	second, key := now().Unix(), rowKey{rec.Route, rec.Upstream, rec.Release}
+	if t.seconds == nil {
+		t.seconds = map[int64]map[rowKey]*Row{}
+	}
 	if t.seconds[second] == nil {
 		t.seconds[second] = map[rowKey]*Row{}
 	}
@@ -64,6 +80,10 @@ func (t *tally) add(rec *record.Record, now func() time.Time) {
 		}
 		t.seconds[second][key] = row
 	}
+	row.count(rec)
+}
+
+func (row *Row) count(rec *record.Record) {
 	row.Requests++
 	row.Statuses[rec.Status]++
 	row.BytesIn += rec.BytesIn
@@ -71,19 +91,62 @@ func (t *tally) add(rec *record.Record, now func() time.Time) {
 	if rec.Reason != "" {
 		row.Reasons[rec.Reason]++
 	}
+	if rec.Refused() {
+		row.Refused = increment(row.Refused, rec.Reason)
+	}
+	row.countRules(rec)
 	if n := len(rec.Attempts); n > 0 {
 		last := rec.Attempts[n-1]
 		if last.Failed() {
 			row.Errors++
 		}
 		if last.Status != 0 {
-			row.Latency[latencyBins.Index(max(last.Latency.Seconds()*1000, shortestLatencyMS))]++
+			row.Latency[LatencyBins.Index(max(last.Latency.Seconds()*1000, shortestLatencyMS))]++
 		}
 	}
 }
 
-// take removes and returns the summaries of all seconds but the one given, oldest first.
-func (t *tally) take(current int64) []Summary {
+// countRules counts a request once for each rule that judged it, by that rule's last verdict.
+func (row *Row) countRules(rec *record.Record) {
+	explained := !rec.Refused() || rec.Rule == ""
+	for i, v := range rec.Verdicts {
+		if slices.ContainsFunc(rec.Verdicts[i+1:], func(later record.Verdict) bool { return later.Gate == v.Gate && later.Rule == v.Rule }) {
+			continue
+		}
+		switch v.Outcome {
+		case record.Passed:
+			row.rule(v.Gate, v.Rule).Passed++
+		case record.Refused:
+			rule := row.rule(v.Gate, v.Rule)
+			rule.Refused, explained = increment(rule.Refused, rec.Reason), true
+		}
+	}
+	if !explained {
+		rule := row.rule("", rec.Rule)
+		rule.Refused = increment(rule.Refused, rec.Reason)
+	}
+}
+
+func (row *Row) rule(gate record.GateKind, name string) *RuleCount {
+	for i := range row.Rules {
+		if rule := &row.Rules[i]; rule.Gate == gate && rule.Rule == name {
+			return rule
+		}
+	}
+	row.Rules = append(row.Rules, RuleCount{Gate: gate, Rule: name})
+	return &row.Rules[len(row.Rules)-1]
+}
+
+func increment(counts map[record.Reason]int64, reason record.Reason) map[record.Reason]int64 {
+	if counts == nil {
+		counts = map[record.Reason]int64{}
+	}
+	counts[reason]++
+	return counts
+}
+
+// Take removes and returns the summaries of all seconds but the one given, oldest first.
+func (t *Tally) Take(current int64) []Summary {
 	t.mu.Lock()
 	taken := t.seconds
 	t.seconds = map[int64]map[rowKey]*Row{}

@@ -113,7 +113,7 @@ func TestBlockedStdoutBlocksNeitherRequestsNorTheExit(t *testing.T) {
 	const requests = 200
 	expect(t, "traffic", node.Statuses(requests, "/"+strings.Repeat("x", 1000))+" ", strings.Repeat("200 ", requests))
 	node.Signal(syscall.SIGHUP)
-	node.AwaitRevision(2)
+	node.AwaitApplied(2)
 	node.Stop()
 }
 

@@ -54,7 +54,7 @@ func TestStatusDescribesTheNodeAndOpenAPIDescribesStatus(t *testing.T) {
 	reply := node.Admin("/api/v1/status", adminBearer)
 	reply.Decode(t, &fields)
 	for name := range fields {
-		expect(t, name+" is documented", document.Components.Schemas["Node"].Properties[name] != nil, true)
+		expect(t, name+" is documented", document.Components.Schemas["StatusNode"].Properties[name] != nil, true)
 	}
 	expectLacks(t, "the status", reply.Body, harness.AdminToken)
 }
@@ -64,7 +64,7 @@ func TestAdminTokenFollowsTheFileAndTheEnvironment(t *testing.T) {
 	routes := allToEcho(t)
 	node := harness.StartNode(t, routes, "NEXT_TOKEN=s3cret\n")
 	node.Replace([]byte("listen: 127.0.0.1:0\nadmin: { listen: 127.0.0.1:0, token: \"${NEXT_TOKEN}\" }\n" + routes))
-	node.AwaitStderr("msg=config.applied revision=2")
+	node.AwaitStderr("msg=config.applied author=file revision=2")
 	expect(t, "the new token", node.Admin("/api/v1/status", "Authorization: bearer s3cret").Status, http.StatusOK)
 	expect(t, "the old token", node.Admin("/api/v1/status", adminBearer).Status, http.StatusUnauthorized)
 	expectLacks(t, "stderr", node.Stderr.String(), "s3cret")

@@ -128,7 +128,8 @@ func TestRedisKeysExpireCarryTheFleetAndHoldNoCallersKey(t *testing.T) {
 	var counters int
 	for _, key := range redis.Client.Keys(t.Context(), "*").Val() {
 		expect(t, key+" starts with the fleet", strings.HasPrefix(key, "blue:"), true)
-		if strings.Contains(key, "probe") {
+		if key == "blue:format" {
+			expect(t, "the format's mark expires", redis.Client.PTTL(t.Context(), key).Val() > 0, true)
 			continue
 		}
 		counters++

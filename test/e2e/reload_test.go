@@ -82,8 +82,9 @@ func TestSIGHUPReloadsChangedOrNot(t *testing.T) {
 	node := harness.StartNode(t, string(edition(app, 1)))
 	for n := 2; n <= 3; n++ {
 		node.Signal(syscall.SIGHUP)
-		node.AwaitRevision(n)
+		node.AwaitApplied(n)
 	}
+	expect(t, "the revision while nothing has changed", node.Status().Config.Revision, 1)
 	for n := 4; n <= 5; n++ {
 		must(t, os.WriteFile(node.File, edition(app, n), 0o600))
 		node.Signal(syscall.SIGHUP)
@@ -182,8 +183,8 @@ func TestBadEditLeavesTheOldSettingsServingAndSaysWhyOverNATS(t *testing.T) {
 		expect(t, "/readyz", node.Admin("/readyz").Status, http.StatusOK)
 
 		node.Replace([]byte(good))
-		node.AwaitRevision(revision + 1)
-		expect(t, "the error once the file is restored", node.Status().Config.Error, "")
+		harness.Eventually(t, "the error is gone", func() bool { return node.Status().Config.Error == "" })
+		expect(t, "the revision once the file is restored", node.Status().Config.Revision, revision)
 		expectFields(t, "metrics", node.Metrics(), map[string]any{"tidegate_config_rejected": 0})
 	}
 }

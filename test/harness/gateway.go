@@ -18,7 +18,7 @@ const AdminToken = "test-admin-token"
 const NodeSettings = "listen: 127.0.0.1:0\nadmin: { listen: 127.0.0.1:0, token: " + AdminToken + " }\n"
 
 // Command returns a command that runs the binary under test, with env added to an environment that has no
-// OTEL_* variables.
+// OTEL_* or TIDEGATE_* variables.
 func Command(t testing.TB, env []string, args ...string) *exec.Cmd {
 	t.Helper()
 	binary := os.Getenv("TIDEGATE_BIN")
@@ -26,7 +26,7 @@ func Command(t testing.TB, env []string, args ...string) *exec.Cmd {
 		t.Fatal("TIDEGATE_BIN does not name the binary to test; run `make e2e`")
 	}
 	cmd := exec.Command(binary, args...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OTEL_") })
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OTEL_") || strings.HasPrefix(v, "TIDEGATE_") })
 	cmd.Env = append(append(cmd.Env, "GORACE=atexit_sleep_ms=0"), env...)
 	return cmd
 }

@@ -188,6 +188,12 @@ func (n *Node) AwaitRevision(revision int) {
 	Eventually(n.t, "revision "+strconv.Itoa(revision)+" serves", func() bool { return n.Status().Config.Revision >= revision })
 }
 
+// AwaitApplied waits until the node has applied settings so many times, whether or not they had changed.
+func (n *Node) AwaitApplied(times int) {
+	n.t.Helper()
+	Eventually(n.t, "the settings are applied", func() bool { return strings.Count(n.Stderr.String(), "msg=config.applied") >= times })
+}
+
 // Stop sends SIGTERM and expects a clean exit. All that the node had queued has then been delivered.
 func (n *Node) Stop() {
 	n.t.Helper()

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+var bases = map[record.Basis]string{
+	"":              "the only one",
+	record.ByTag:    "the request asked for it by its tag",
+	record.ByLane:   "the baseline, since the upstream lacks the release that the request's tag names",
+	record.ByWeight: "drawn by the weights",
+}
+
+// ending says in a line how a request ended.
+func ending(rec *record.Record) string {
+	status := strings.TrimSpace(fmt.Sprintf("%d %s", rec.Status, http.StatusText(rec.Status)))
+	switch {
+	case rec.Reason == "" && rec.By == record.Gateway:
+		return fmt.Sprintf("%s, answered by the gateway (%s)", status, rec.Rule)
+	case rec.Reason == "":
+		return status + ", from the upstream"
+	case rec.Rule == "":
+		return fmt.Sprintf("%s: %s. %s", status, rec.Reason, record.Reasons[rec.Reason].Detail)
+	}
+	return fmt.Sprintf("%s: %s, by %s. %s", status, rec.Reason, rec.Rule, record.Reasons[rec.Reason].Detail)
+}
+
+// decisions returns a row for each thing that was decided on the way, as a label and its text.
+func decisions(rec *record.Record) [][]string {
+	caller := rec.Client.String()
+	if rec.Consumer != "" {
+		caller = fmt.Sprintf("%s, by %s, from %s", rec.Consumer, rec.Auth, caller)
+	}
+	if len(rec.Groups) > 0 {
+		caller += "; groups " + strings.Join(rec.Groups, ", ")
+	}
+	if rec.Tier != "" {
+		caller += "; tier " + rec.Tier
+	}
+	rows := [][]string{
+		{"Request", fmt.Sprintf("%s %s://%s%s", rec.Method, rec.Scheme, rec.Host, rec.Path)}, {"Caller", caller},
+		{"Route", fmt.Sprintf("%s, at revision %d", cmp.Or(rec.Route, "none"), rec.Revision)},
+	}
+	if rec.Release != "" {
+		rows = append(rows, []string{"Release", fmt.Sprintf("%s of %s: %s", rec.Release, rec.Upstream, cmp.Or(bases[rec.Basis], string(rec.Basis)))})
+	}
+	return rows
+}
+
+func printVerdicts(out *screen, verdicts []record.Verdict) {
+	if len(verdicts) == 0 {
+		return
+	}
+	rows := [][]string{{"GATE", "RULE", "VERDICT", "USED", "DETAIL"}}
+	for _, v := range verdicts {
+		var used string
+		var details []string
+		if v.Limit > 0 {
+			used = fmt.Sprintf("%d of %d", v.Used, v.Limit)
+		} else if v.Used > 0 {
+			used = fmt.Sprintf("%d, no limit", v.Used)
+		}
+		if v.Cause != "" {
+			details = append(details, v.Cause)
+		}
+		if v.RetryAfter > 0 {
+			details = append(details, "room in "+roughly(time.Duration(v.RetryAfter)))
+		}
+		if v.Alone {
+			details = append(details, "counted without Redis")
+		}
+		rows = append(rows, []string{string(v.Gate), v.Rule, string(v.Outcome), used, strings.Join(details, "; ")})
+	}
+	out.line("")
+	out.table(rows)
+}
+
+func printAttempts(out *screen, attempts []record.Attempt) {
+	if len(attempts) == 0 {
+		return
+	}
+	rows := [][]string{{"ATTEMPT", "RELEASE", "ENDPOINT", "HEADERS", "TOOK", "RESULT"}}
+	for i, a := range attempts {
+		var results []string
+		latency := ""
+		if a.Status != 0 {
+			results, latency = append(results, fmt.Sprint(a.Status)), roughly(time.Duration(a.Latency))
+		}
+		if a.Reason != "" {
+			results = append(results, strings.TrimSuffix(string(a.Reason)+": "+a.Cause, ": "))
+		}
+		if !a.Sent {
+			results = append(results, "nothing was sent")
+		}
+		rows = append(rows, []string{fmt.Sprint(i + 1), a.Release, a.Endpoint, latency, roughly(time.Duration(a.Duration)), strings.Join(results, "; ")})
+	}
+	out.line("")
+	out.table(rows)
+}

@@ -1,0 +1,57 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/tidegate/tidegate/internal/auth"
+	"github.com/tidegate/tidegate/internal/journal"
+	"github.com/tidegate/tidegate/internal/overlay"
+	"github.com/tidegate/tidegate/telemetry/events"
+)
+
+// State is the operating state.
+type State struct {
+	Action uint64         `json:"action" doc:"The number of the last action that it includes"`
+	Items  []overlay.Item `json:"items"`
+}
+
+// ActParams is what every operator's action takes.
+type ActParams struct {
+	Note string `query:"note" maxLength:"500" doc:"Kept in the history"`
+}
+
+func (s *site) registerOverlay() {
+	handle(s, operation("get-state", "GET /state", auth.Viewer, "The operating state: what operators have laid over the settings"),
+		func(context.Context, *struct{}) (State, error) { return s.state(), nil })
+
+	handle(s, operation("clear-state", "DELETE /state/{kind}/{name}", auth.Admin, "End one piece of operating state"),
+		func(ctx context.Context, in *struct {
+			ActParams
+			Kind string `path:"kind"`
+			Name string `path:"name"`
+		}) (State, error) {
+			return s.act(ctx, in.ActParams, "cleared "+in.Kind+" "+in.Name, func(items overlay.Items) (overlay.Items, error) {
+				if rest := items.Without(in.Kind, in.Name); len(rest) < len(items) {
+					return rest, nil
+				}
+				return nil, newProblem(http.StatusNotFound, "", "The operating state has no such item.")
+			})
+		})
+}
+
+func (s *site) state() State { return State{Action: s.Overlay.Number(), Items: s.Overlay.Items()} }
+
+// act makes an operator's action, which goes in the audit trail.
+func (s *site) act(ctx context.Context, p ActParams, summary string, change func(overlay.Items) (overlay.Items, error)) (State, error) {
+	author := sessionOf(ctx).Name
+	err := s.Overlay.Change(ctx, journal.Act{Author: author, Summary: summary, Note: p.Note}, change)
+	if errors.Is(err, overlay.ErrFull) {
+		return State{}, newProblem(http.StatusConflict, "", err.Error())
+	}
+	if err == nil {
+		s.Reporter.Announce(events.OperatorActed{Author: author, Summary: summary})
+	}
+	return s.state(), err
+}

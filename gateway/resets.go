@@ -1,0 +1,44 @@
+package gateway
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidegate/tidegate/limits"
+)
+
+// Reset is state that an edit does not carry over.
+type Reset struct {
+	Kind string `json:"kind" enum:"limit,breaker,shed"`
+	Name string `json:"name"`
+	Why  string `json:"why"`
+}
+
+// Resets returns what committing a plan would lose.
+func (g *Gateway) Resets(plan *Plan) []Reset {
+	const removed = "it is removed or renamed"
+	current, next, resets := g.current.Load(), plan.snapshot, []Reset{}
+	for name, rule := range current.rules {
+		switch edited := next.rules[name]; {
+		case edited == nil:
+			resets = append(resets, Reset{"limit", name, removed})
+		case !slices.Equal(edited.Key, rule.Key):
+			resets = append(resets, Reset{"limit", name, "its key changes"})
+		case (edited.Scope == limits.Global) != (rule.Scope == limits.Global) && g.Global != limits.Store(g.Local):
+			resets = append(resets, Reset{"limit", name, "its scope changes"})
+		}
+	}
+	for name, s := range current.services {
+		edited := cmp.Or(next.services[name], &service{})
+		if s.shedder != nil && edited.settings.Shed == nil {
+			resets = append(resets, Reset{"shed", name, removed})
+		}
+		for _, r := range s.releases {
+			if r.breaker != nil && (edited.settings.Breaker == nil || edited.releases[r.name] == nil) {
+				resets = append(resets, Reset{"breaker", name + "/" + r.name, removed})
+			}
+		}
+	}
+	slices.SortFunc(resets, func(a, b Reset) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+	return resets
+}

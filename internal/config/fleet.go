@@ -1,0 +1,130 @@
+package config
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/yamldoc"
+)
+
+// sharedKeys is the sections that a fleet keeps in NATS under `source: nats`. Each node's file has the rest.
+var sharedKeys = []string{"preview", "consumers", "jwt", "auth_failures", "limits", "upstreams", "routes"}
+
+func isShared(key string) bool { return slices.Contains(sharedKeys, key) }
+
+// nodeField returns the index in Settings of a top-level key that belongs to a node, or nil.
+func nodeField(key string) []int {
+	for field := range reflect.TypeFor[Settings]().Fields() {
+		if key != "" && field.Tag.Get("yaml") == key && !isShared(key) {
+			return field.Index
+		}
+	}
+	return nil
+}
+
+func isNodeKey(key string) bool { return nodeField(key) != nil }
+
+// LoadNode is Load for the node settings alone.
+func LoadNode(path string, env Env) (*Document, error) { return load(path, path, Read, env, isShared) }
+
+// Shared is a fleet's document.
+type Shared struct {
+	// Name is what messages call it.
+	Name string
+	// Content is nil while the fleet has none.
+	Content []byte
+}
+
+// LoadFleet is Load for the node settings of the file at path together with a fleet's document. That document may
+// repeat node settings, as a copy of the file does, but cannot change them.
+func LoadFleet(path string, read Reader, env Env, shared Shared) (*Document, error) {
+	doc, err := load(path, path, read, env, isShared)
+	if err != nil || doc.At == nil {
+		return doc, err
+	}
+	if shared.Content == nil {
+		doc.awaitFleet()
+		return doc, nil
+	}
+	node, report := doc.At, doc.Report.Include(shared.Name)
+	doc.text, doc.secrets = yamldoc.Parse(shared.Content, report), nil
+	if doc.At = doc.decode(report, isNodeKey); doc.At == nil {
+		return doc, nil
+	}
+	doc.refuseLiteralSecrets()
+	doc.checkRepeats(path, report)
+	doc.At.Adopt(node)
+	return doc, nil
+}
+
+// awaitFleet makes a document without routes valid. What depends on them is checked when they come.
+func (d *Document) awaitFleet() {
+	d.Waiting = true
+	d.At.Define("routes", check.Position{}, check.Position{}, "").MarkUnknown()
+	for i, l := range d.Listen {
+		if l.TLS != nil && l.TLS.ACME != nil && len(l.TLS.ACME.Domains) == 0 {
+			d.At.Key("listen").Index(i).Key("tls").Key("acme").MarkUnknown()
+		}
+	}
+}
+
+func (d *Document) refuseLiteralSecrets() {
+	for _, value := range d.secrets {
+		if _, hashed := hashOf(value); isShared(value.At.Keys()[0]) && value.Secret() && !hashed {
+			value.At.Errorf("looks like a secret, which `source: nats` never stores; put it in each node's environment and write ${NAME}")
+		}
+	}
+}
+
+// checkRepeats reports the node settings in a fleet's document that are not those of the file.
+func (d *Document) checkRepeats(path string, report *check.Report) {
+	if !slices.ContainsFunc(d.text.Keys(), isNodeKey) {
+		return
+	}
+	var repeated, own Settings
+	options := yamldoc.Options{Env: d.env, Skip: func(key string) bool { return !isNodeKey(key) }, OnSecret: d.noteSecret}
+	at := d.text.Decode(&repeated, report, options)
+	options.OnSecret = nil
+	yamldoc.Decode(d.Files.Used[path], &own, check.NewReport(path), options)
+	for _, key := range d.text.Keys() {
+		if i := nodeField(key); i != nil && !reflect.DeepEqual(reflect.ValueOf(repeated).FieldByIndex(i).Interface(), reflect.ValueOf(own).FieldByIndex(i).Interface()) {
+			at.Key(key).KeyErrorf("%q is a node setting, and differs from this node's; change it in each node's file, and leave it out here", key)
+		}
+	}
+}
+
+// ChangesShared reports whether two versions of a file differ in what a fleet shares.
+func ChangesShared(before, after []byte) bool {
+	a, b := parsed(before), parsed(after)
+	return a != nil && b != nil && slices.ContainsFunc(differing(a.Digests(), b.Digests()), func(key string) bool { return isShared(key) && b.Digests()[key] != 0 })
+}
+
+// Revision returns what is kept of the document: its public form, which for a fleet is without the node's settings.
+func (d *Document) Revision() ([]byte, error) {
+	content := d.Public()
+	if d.Source != NATS || !slices.ContainsFunc(d.text.Keys(), isNodeKey) {
+		return content, nil
+	}
+	// Inside { }, neighbours share a comma, so it can take more than one round.
+	for {
+		report := check.NewReport("the settings without the node's own")
+		text := yamldoc.Parse(content, report)
+		if text == nil {
+			return nil, report.Err()
+		}
+		var changes []yamldoc.Change
+		for _, key := range slices.DeleteFunc(text.Keys(), func(key string) bool { return !isNodeKey(key) }) {
+			change, err := text.Delete(key)
+			if err != nil {
+				return nil, err
+			}
+			changes = append(changes, change)
+		}
+		if len(changes) == 0 {
+			return []byte(strings.TrimLeft(string(content), "\r\n")), nil
+		}
+		content = text.With(changes...)
+	}
+}

@@ -1,0 +1,181 @@
+// Package overlay holds operating state: what operators have laid over the settings, often for a time. It lives in
+// JetStream whatever the source of the settings, never touches them, and outlasts restarts and edits.
+//
+// The whole overlay is one document in a journal, so an action and its line in the audit trail are one write.
+package overlay
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/broker"
+	"github.com/tidegate/tidegate/internal/fleet"
+	"github.com/tidegate/tidegate/internal/journal"
+	"github.com/tidegate/tidegate/internal/status"
+)
+
+const (
+	maxItems     = 1000
+	journalBytes = 32 << 20
+	// A write that loses a race is made again on the winner's result.
+	maxTries   = 20
+	retryPause = 20 * time.Millisecond
+)
+
+// ErrFull refuses an item that would make the overlay too large.
+var ErrFull = fmt.Errorf("the operating state has its limit of %d items; clear some, or let them expire", maxItems)
+
+// Item is one piece of operating state. A node passes over kinds that it does not know, and keeps them.
+type Item struct {
+	Kind string `json:"kind"`
+	// Name is unique within the kind.
+	Name    string          `json:"name"`
+	Summary string          `json:"summary"`
+	Author  string          `json:"author"`
+	Since   time.Time       `json:"since"`
+	Until   time.Time       `json:"until,omitzero" doc:"Left out if it lasts until it is cleared"`
+	Value   json.RawMessage `json:"value" doc:"Depends on the kind"`
+}
+
+// Items is a whole overlay.
+type Items []Item
+
+// Without returns the items but the one of that kind and name.
+func (items Items) Without(kind, name string) Items {
+	return slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return item.Kind == kind && item.Name == name })
+}
+
+// With returns the items with one more, which replaces any of its kind and name.
+func (items Items) With(item Item) Items { return append(items.Without(item.Kind, item.Name), item) }
+
+func (items Items) liveAt(now time.Time) Items {
+	return slices.DeleteFunc(append(Items{}, items...), func(item Item) bool { return !item.Until.IsZero() && !now.Before(item.Until) })
+}
+
+// Options is what an Overlay needs.
+type Options struct {
+	Link   *broker.Link
+	Roster *fleet.Roster
+	// Dir is where the last known state is kept.
+	Dir string
+	Now func() time.Time
+	// OnChange is given the items at the start and after each action, in order. It is not told when one expires.
+	OnChange func(Items)
+}
+
+// Overlay is the fleet's operating state, as this node knows it.
+type Overlay struct {
+	Options
+	replica *journal.Replica
+	items   atomic.Pointer[Items]
+	problem atomic.Pointer[error]
+	// mu orders what takes a version into use.
+	mu sync.Mutex
+}
+
+// Open starts from the last known state.
+func Open(options Options) (*Overlay, error) {
+	replica, err := journal.NewReplica(journal.ReplicaOptions{
+		Link: options.Link, Roster: options.Roster, Name: "actions", MaxBytes: journalBytes, Dir: options.Dir,
+		Has: func(m status.Member) uint64 { return m.Actions },
+	})
+	if err != nil {
+		return nil, err
+	}
+	o := &Overlay{Options: options, replica: replica}
+	o.problem.Store(new(error))
+	items, err := decode(replica.LastKnown())
+	o.use(items)
+	return o, err
+}
+
+func decode(v journal.Version) (items Items, err error) {
+	if v.Number > 0 {
+		err = json.Unmarshal(v.Body, &items)
+	}
+	return items, err
+}
+
+func (o *Overlay) use(items Items) {
+	o.items.Store(&items)
+	o.OnChange(o.Items())
+	o.Roster.Changed()
+}
+
+// Run follows the fleet's state until ctx is done.
+func (o *Overlay) Run(ctx context.Context) { o.replica.Follow(ctx, func() { o.CatchUp(ctx) }) }
+
+// CatchUp takes the fleet's state into use, if NATS answers.
+func (o *Overlay) CatchUp(ctx context.Context) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	latest, err := o.replica.Latest(ctx)
+	if changed := latest.ID != o.replica.LastKnown().ID; err == nil {
+		var items Items
+		if items, err = decode(latest); err == nil {
+			if err = o.replica.Keep(latest); changed {
+				o.use(items)
+			}
+		}
+	}
+	o.problem.Store(&err)
+}
+
+// Change makes one operator's action, and has it in use on this node before it returns. change may be called more
+// than once. Of the act, only the author, summary and note are read.
+func (o *Overlay) Change(ctx context.Context, act journal.Act, change func(Items) (Items, error)) (err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for try := range maxTries {
+		if err = o.try(ctx, act, change); !errors.Is(err, journal.ErrConflict) {
+			break
+		}
+		time.Sleep(rand.N(retryPause * time.Duration(try+1)))
+	}
+	return err
+}
+
+func (o *Overlay) try(ctx context.Context, act journal.Act, change func(Items) (Items, error)) error {
+	base, err := o.replica.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	items, err := decode(base)
+	if err != nil {
+		return err
+	}
+	act.Time, act.Node = o.Now(), o.Link.Node
+	if items, err = change(items.liveAt(act.Time)); err != nil {
+		return err
+	}
+	if len(items) > maxItems {
+		return ErrFull
+	}
+	body, err := json.Marshal(items)
+	if err != nil {
+		return err
+	}
+	if err = o.replica.Append(ctx, base.Entry, base.Next(act, body)); err == nil {
+		o.use(items)
+	}
+	return err
+}
+
+// Items returns those that have not expired.
+func (o *Overlay) Items() Items { return o.items.Load().liveAt(o.Now()) }
+
+// Number counts the actions that this node has in use.
+func (o *Overlay) Number() uint64 { return o.replica.LastKnown().Number }
+
+// Trail returns the actions that are kept, oldest first.
+func (o *Overlay) Trail(ctx context.Context) ([]journal.Entry, error) { return o.replica.Entries(ctx) }
+
+// Problem returns why the last look at the fleet's state failed, or nil.
+func (o *Overlay) Problem() error { return *o.problem.Load() }

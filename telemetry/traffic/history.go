@@ -1,0 +1,132 @@
+package traffic
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+)
+
+// clockMargin allows for a NATS server whose clock is behind the nodes'.
+const clockMargin = 30 * time.Second
+
+// Query asks for the traffic of the recent past.
+type Query struct {
+	View
+	// Step is a second or a minute, and Last is cut to what is kept at that step.
+	Step, Last time.Duration
+	// Series is how many of the busiest groups get their points.
+	Series int
+}
+
+// Point is the traffic of one step.
+type Point struct {
+	Time time.Time `json:"time" doc:"Its start"`
+	Figures
+}
+
+// History is the answer to a Query.
+type History struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// KeptSince shows when a stream's cap in bytes has cut the period short.
+	KeptSince time.Time `json:"kept_since,omitzero" doc:"When the oldest traffic that is kept at this step was stored"`
+	Breakdown
+	Points []Point `json:"points" doc:"The total for each step that had traffic"`
+}
+
+// Span returns how much of the past is kept at a step.
+func Span(step time.Duration) time.Duration {
+	if step == time.Second {
+		return secondsSpan
+	}
+	return minutesSpan
+}
+
+// History reads the fleet's traffic from NATS.
+func (a *Archive) History(ctx context.Context, query Query) (History, error) {
+	select {
+	case a.readers <- struct{}{}:
+		defer func() { <-a.readers }()
+	case <-ctx.Done():
+		return History{}, ctx.Err()
+	}
+	to := a.now().UTC().Truncate(time.Second)
+	history := History{From: to.Add(-min(query.Last, Span(query.Step))).Truncate(query.Step), To: to}
+	divider, points := query.divider(), sums[int64]{}
+	var err error
+	if history.KeptSince, err = a.read(ctx, query.Step, history, func(s slice) {
+		divider.add(s)
+		query.each(s, func(label *Label, c counts) {
+			if label == nil {
+				points.add(s.Start, c)
+			}
+		})
+	}); err != nil {
+		return history, err
+	}
+	history.Breakdown, history.Points = divider.breakdown(), pointsOf(points)
+	if busiest := history.Groups[:min(query.Series, len(history.Groups))]; len(busiest) > 0 {
+		err = a.addSeries(ctx, query, history, busiest)
+	}
+	return history, err
+}
+
+// addSeries reads again, since the points of all groups could not be held until the busiest were known.
+func (a *Archive) addSeries(ctx context.Context, query Query, period History, groups []Group) error {
+	series := map[Label]sums[int64]{}
+	for _, group := range groups {
+		series[group.Label] = sums[int64]{}
+	}
+	_, err := a.read(ctx, query.Step, period, func(s slice) {
+		query.each(s, func(label *Label, c counts) {
+			if label != nil && series[*label] != nil {
+				series[*label].add(s.Start, c)
+			}
+		})
+	})
+	for i, group := range groups {
+		groups[i].Points = pointsOf(series[group.Label])
+	}
+	return err
+}
+
+func pointsOf(byStart sums[int64]) []Point {
+	points := []Point{}
+	for _, start := range slices.Sorted(maps.Keys(byStart)) {
+		points = append(points, Point{Time: time.Unix(start, 0).UTC(), Figures: byStart[start].figures()})
+	}
+	return points
+}
+
+// read goes through the slices of a period, each starting at a whole step. A minute that its node has not stored,
+// because it is not over or the node was killed, is made up from its seconds.
+func (a *Archive) read(ctx context.Context, step time.Duration, period History, each func(slice)) (keptSince time.Time, err error) {
+	type nodeMinute struct {
+		node  string
+		start int64
+	}
+	whole := map[nodeMinute]bool{}
+	from := func(source shelf, each func(slice)) (time.Time, error) {
+		return source.Read(ctx, source.subject, period.From.Add(-clockMargin), func(body []byte) {
+			if s, err := decode(body); err == nil && s.Start >= period.From.Unix() && s.Start <= period.To.Unix() {
+				each(s)
+			}
+		})
+	}
+	if step == a.seconds.step {
+		return from(a.seconds, each)
+	}
+	if keptSince, err = from(a.minutes, func(s slice) {
+		whole[nodeMinute{s.Node, s.Start}] = true
+		each(s)
+	}); err != nil {
+		return keptSince, err
+	}
+	_, err = from(a.seconds, func(s slice) {
+		if s.Start = time.Unix(s.Start, 0).Truncate(time.Minute).Unix(); !whole[nodeMinute{s.Node, s.Start}] {
+			each(s)
+		}
+	})
+	return keptSince, err
+}

@@ -1,0 +1,159 @@
+// Package traffic merges the nodes' summaries into the fleet's numbers, live and as history.
+package traffic
+
+import (
+	"bytes"
+	"encoding/gob"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/squeeze"
+	"github.com/tidegate/tidegate/telemetry/events"
+)
+
+// slice is one node's traffic in a second or a minute, as it is stored: gzip of gob. The names and types of the
+// fields here are the stored format. It is read some ten times faster than a summary's JSON.
+type slice struct {
+	Node string
+	// Start is in Unix seconds.
+	Start int64
+	Rows  []row
+}
+
+type row struct {
+	Route, Upstream, Release string
+	Counts                   counts
+	Rules                    []ruleCounts
+}
+
+type ruleCounts struct {
+	Gate, Rule string
+	Counts     counts
+}
+
+type counts struct {
+	Requests, Errors int64
+	Refused          map[record.Reason]int64
+	// Latency is the bins of a sketch, from FirstBin on.
+	Latency  []uint64
+	FirstBin int
+}
+
+func sliceOf(node string, summary events.Summary) slice {
+	s := slice{Node: node, Start: summary.Second.Unix()}
+	for _, from := range summary.Rows {
+		r := row{Route: from.Route, Upstream: from.Upstream, Release: from.Release, Counts: counts{Requests: from.Requests, Errors: from.Errors, Refused: from.Refused}}
+		if bins := slices.Sorted(maps.Keys(from.Latency)); len(bins) > 0 && bins[len(bins)-1]-bins[0] < maxBins {
+			r.Counts.FirstBin, r.Counts.Latency = bins[0], make([]uint64, bins[len(bins)-1]-bins[0]+1)
+			for bin, count := range from.Latency {
+				r.Counts.Latency[bin-bins[0]] = uint64(count)
+			}
+		}
+		for _, rule := range from.Rules {
+			r.Rules = append(r.Rules, ruleCounts{Gate: string(rule.Gate), Rule: rule.Rule, Counts: counts{Requests: rule.Passed + total(rule.Refused), Refused: rule.Refused}})
+		}
+		s.Rows = append(s.Rows, r)
+	}
+	return s
+}
+
+// maxBins spans from a microsecond to years.
+const maxBins = 2048
+
+func total(counts map[record.Reason]int64) (sum int64) {
+	for _, count := range counts {
+		sum += count
+	}
+	return sum
+}
+
+// add shares nothing with other, which other goroutines may be reading.
+func (c *counts) add(other counts) {
+	c.Requests, c.Errors = c.Requests+other.Requests, c.Errors+other.Errors
+	for reason, count := range other.Refused {
+		if c.Refused == nil {
+			c.Refused = map[record.Reason]int64{}
+		}
+		c.Refused[reason] += count
+	}
+	if len(other.Latency) == 0 {
+		return
+	}
+	if len(c.Latency) == 0 {
+		c.FirstBin = other.FirstBin
+	}
+	first, end := min(c.FirstBin, other.FirstBin), max(c.FirstBin+len(c.Latency), other.FirstBin+len(other.Latency))
+	if end-first > maxBins {
+		return
+	}
+	if end-first > len(c.Latency) {
+		wider := make([]uint64, end-first)
+		copy(wider[c.FirstBin-first:], c.Latency)
+		c.Latency, c.FirstBin = wider, first
+	}
+	for i, count := range other.Latency {
+		c.Latency[other.FirstBin-c.FirstBin+i] += count
+	}
+}
+
+// quantile returns the latency, in milliseconds, that so large a part of the requests did not exceed.
+func (c *counts) quantile(q float64) float64 {
+	var all, seen uint64
+	for _, count := range c.Latency {
+		all += count
+	}
+	for i, count := range c.Latency {
+		if seen += count; count > 0 && float64(seen) >= q*float64(all) {
+			return math.Round(events.LatencyBins.Value(c.FirstBin+i)*1000) / 1000
+		}
+	}
+	return 0
+}
+
+// minute adds up a node's seconds.
+type minute struct {
+	slice
+	places map[[3]string]int
+}
+
+func (m *minute) add(second slice) {
+	for _, from := range second.Rows {
+		key := [3]string{from.Route, from.Upstream, from.Release}
+		place, known := m.places[key]
+		if !known {
+			place, m.places[key] = len(m.Rows), len(m.Rows)
+			m.Rows = append(m.Rows, row{Route: from.Route, Upstream: from.Upstream, Release: from.Release})
+		}
+		to := &m.Rows[place]
+		to.Counts.add(from.Counts)
+		for _, rule := range from.Rules {
+			i := slices.IndexFunc(to.Rules, func(r ruleCounts) bool { return r.Gate == rule.Gate && r.Rule == rule.Rule })
+			if i < 0 {
+				i, to.Rules = len(to.Rules), append(to.Rules, ruleCounts{Gate: rule.Gate, Rule: rule.Rule})
+			}
+			to.Rules[i].Counts.add(rule.Counts)
+		}
+	}
+}
+
+// encode returns the slice as messages of at most that size, unless one row is larger.
+func (s slice) encode(maxSize int) [][]byte {
+	var encoded bytes.Buffer
+	_ = gob.NewEncoder(&encoded).Encode(s) // the types are fixed, and a buffer takes everything
+	if packed := squeeze.Pack(encoded.Bytes()); len(packed) <= maxSize || len(s.Rows) < 2 {
+		return [][]byte{packed}
+	}
+	first, second, half := s, s, len(s.Rows)/2
+	first.Rows, second.Rows = s.Rows[:half], s.Rows[half:]
+	return append(first.encode(maxSize), second.encode(maxSize)...)
+}
+
+func decode(message []byte) (s slice, err error) {
+	encoded, err := squeeze.Unpack(message)
+	if err == nil {
+		err = gob.NewDecoder(bytes.NewReader(encoded)).Decode(&s)
+	}
+	return s, err
+}
