@@ -10,10 +10,10 @@ import (
 
 // Settings is an upstream's `breaker`. Each field has a default.
 type Settings struct {
-	FailureRatio units.Percent  `yaml:"failure_ratio"`
-	MinRequests  int64          `yaml:"min_requests"`
-	Window       units.Duration `yaml:"window"`
-	OpenFor      units.Duration `yaml:"open_for"`
+	FailureRatio units.Percent  `yaml:"failure_ratio" doc:"The share of failures that opens the breaker. Default: 50%."`
+	MinRequests  int64          `yaml:"min_requests" doc:"The fewest requests in the window on which it opens. Default: 20."`
+	Window       units.Duration `yaml:"window" doc:"The rolling window. Default: 10s."`
+	OpenFor      units.Duration `yaml:"open_for" doc:"The pause before one request is let through as a probe. Default: 5s."`
 }
 
 // Check reports what is wrong with the settings.

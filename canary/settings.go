@@ -17,10 +17,10 @@ import (
 
 // Settings is an upstream's `canary`.
 type Settings struct {
-	Baseline string `yaml:"baseline"`
+	Baseline string `yaml:"baseline" doc:"The release that serves a tag which this upstream lacks. Required."`
 	// Weights are relative. Left out, the baseline takes everything.
-	Weights map[string]Weight `yaml:"weights"`
-	Sticky  []Sticky          `yaml:"sticky"`
+	Weights map[string]Weight `yaml:"weights" doc:"Relative shares of users, by release. Default: all to the baseline."`
+	Sticky  []Sticky          `yaml:"sticky" doc:"Selectors that identify a user, or none to split request by request. Default: consumer."`
 }
 
 // Weight is a release's share of users, relative to the other weights.

@@ -18,12 +18,12 @@ import (
 
 // Match is the conditions under which a route takes a request. One that is left out always holds.
 type Match struct {
-	Hosts   []Host                 `yaml:"host"`
-	Prefix  Pattern                `yaml:"prefix"`
-	Path    Pattern                `yaml:"path"`
-	Regex   Regex                  `yaml:"regex"`
-	Methods []Method               `yaml:"methods"`
-	Headers map[string]HeaderValue `yaml:"headers"`
+	Hosts   []Host                 `yaml:"host" doc:"Host names, in which *. stands for one or more labels. Default: any."`
+	Prefix  Pattern                `yaml:"prefix" doc:"Whole segments that the path starts with. Default: /."`
+	Path    Pattern                `yaml:"path" doc:"An exact path, in which {name} matches one segment."`
+	Regex   Regex                  `yaml:"regex" doc:"An RE2 expression for the whole path, whose named groups are params."`
+	Methods []Method               `yaml:"methods" doc:"Methods, of which GET includes HEAD. Default: any."`
+	Headers map[string]HeaderValue `yaml:"headers" doc:"Headers that must have exactly these values."`
 }
 
 // HeaderValue is what a header must be. It may be a secret that a CDN proves itself with.

@@ -19,9 +19,9 @@ import (
 
 // TracingSettings is the `tracing` section. What it gives wins over the OTEL_* variables.
 type TracingSettings struct {
-	Endpoint CollectorURL `yaml:"endpoint"`
+	Endpoint CollectorURL `yaml:"endpoint" doc:"The base URL of an OTLP receiver. Without it, nothing is traced."`
 	// Sample is the share of new traces to keep. A caller's own decision is followed.
-	Sample *units.Percent `yaml:"sample"`
+	Sample *units.Percent `yaml:"sample" doc:"The share of new traces to keep. Default: 100%."`
 }
 
 // CollectorURL is the base URL of an OTLP receiver.

@@ -14,10 +14,10 @@ import (
 // Allow is a route's `allow`. Consumers and Groups together say who, and a caller need be in only one of
 // them. That, each claim and Networks must all hold, where they are given.
 type Allow struct {
-	Consumers []string            `yaml:"consumers"`
-	Groups    []string            `yaml:"groups"`
-	Claims    map[string][]string `yaml:"claims"`
-	Networks  units.Networks      `yaml:"networks"`
+	Consumers []string            `yaml:"consumers" doc:"Consumers who may call, besides those in groups. Default: anyone."`
+	Groups    []string            `yaml:"groups" doc:"Groups whose consumers may call. Default: anyone."`
+	Claims    map[string][]string `yaml:"claims" doc:"For each claim, values of which the token must have one."`
+	Networks  units.Networks      `yaml:"networks" doc:"Networks of which one must hold the client's address. Default: anywhere."`
 }
 
 // Check reports what is wrong with the settings, on a route with those methods. directory is nil if it is

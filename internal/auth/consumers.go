@@ -17,11 +17,11 @@ import (
 
 // Consumer is one entry under `consumers`.
 type Consumer struct {
-	Keys []KeyHash `yaml:"keys"`
+	Keys []KeyHash `yaml:"keys" doc:"API keys, as sha256:HEX or as they are."`
 	// Certificates are the names by which client certificates map to the consumer, besides its own.
-	Certificates []string `yaml:"certificates"`
-	Groups       []string `yaml:"group"`
-	Tier         string   `yaml:"tier"`
+	Certificates []string `yaml:"certificates" doc:"Names in client certificates that stand for this consumer."`
+	Groups       []string `yaml:"group" doc:"The groups that it is in. Default: none."`
+	Tier         string   `yaml:"tier" doc:"A label, recorded with each request. Default: none."`
 }
 
 // KeyHash is the SHA-256 of an API key. No key is kept in any other form.

@@ -19,22 +19,22 @@ import (
 
 // IssuerSettings is one entry of `jwt`.
 type IssuerSettings struct {
-	Issuer     string      `yaml:"issuer"`
-	Audience   []string    `yaml:"audience"`
-	Algorithms []Algorithm `yaml:"algorithms"`
-	JWKSURL    KeysURL     `yaml:"jwks_url"`
-	JWKSFile   string      `yaml:"jwks_file"`
-	AllowHTTP  bool        `yaml:"allow_http"`
+	Issuer     string      `yaml:"issuer" doc:"What a token's iss must be. Required."`
+	Audience   []string    `yaml:"audience" doc:"What a token's aud must include one of. Required."`
+	Algorithms []Algorithm `yaml:"algorithms" doc:"The signatures accepted, such as RS256. Required."`
+	JWKSURL    KeysURL     `yaml:"jwks_url" doc:"Where the issuer publishes its keys."`
+	JWKSFile   string      `yaml:"jwks_file" doc:"A key set in a watched file, instead of jwks_url."`
+	AllowHTTP  bool        `yaml:"allow_http" doc:"Permit an http:// URL on another machine. Default: false."`
 	// CA is the authorities that JWKSURL is verified against, instead of the system's.
-	CA     string     `yaml:"ca"`
-	Claims ClaimNames `yaml:"claims"`
+	CA     string     `yaml:"ca" doc:"A PEM file of authorities to verify jwks_url against. Default: the system's."`
+	Claims ClaimNames `yaml:"claims" doc:"The claims that say who the caller is."`
 }
 
 // ClaimNames says which claims identify the caller.
 type ClaimNames struct {
-	Consumer string `yaml:"consumer"`
-	Group    string `yaml:"group"`
-	Tier     string `yaml:"tier"`
+	Consumer string `yaml:"consumer" doc:"The claim that names the consumer. Default: sub."`
+	Group    string `yaml:"group" doc:"The claim that gives the groups. Default: none."`
+	Tier     string `yaml:"tier" doc:"The claim that gives the tier. Default: none."`
 }
 
 // Algorithm is a signing algorithm. "none" is not one.

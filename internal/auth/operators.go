@@ -50,8 +50,8 @@ func (t Token) hash() (hash KeyHash) {
 
 // TokenSettings is one entry under `admin.tokens`.
 type TokenSettings struct {
-	Token Token `yaml:"token"`
-	Role  Role  `yaml:"role"`
+	Token Token `yaml:"token" doc:"The token, or its hash as sha256:HEX. Required."`
+	Role  Role  `yaml:"role" doc:"What its holder may do."`
 }
 
 // Operator is whoever holds a token. The name is their changes' author.

@@ -23,90 +23,90 @@ import (
 
 // Settings is the whole file.
 type Settings struct {
-	Listen         []listen.Settings         `yaml:"listen"`
-	Connections    listen.Limits             `yaml:"connections"`
-	Drain          listen.Drain              `yaml:"drain"`
-	DNS            upstream.DNS              `yaml:"dns"`
-	DataDir        string                    `yaml:"data_dir"`
-	Source         Source                    `yaml:"source"`
-	Fleet          Fleet                     `yaml:"fleet"`
-	TrustedProxies units.Networks            `yaml:"trusted_proxies"`
-	AccessLog      telemetry.LogTarget       `yaml:"access_log"`
-	Preview        []canary.Previewer        `yaml:"preview"`
-	Admin          Admin                     `yaml:"admin"`
-	Redis          global.Settings           `yaml:"redis"`
-	NATS           broker.Settings           `yaml:"nats"`
-	Tracing        telemetry.TracingSettings `yaml:"tracing"`
+	Listen         []listen.Settings         `yaml:"listen" doc:"Where traffic arrives: addresses or listeners. Default: :8080."`
+	Connections    listen.Limits             `yaml:"connections" doc:"Bounds on callers' connections."`
+	Drain          listen.Drain              `yaml:"drain" doc:"How the node stops."`
+	DNS            upstream.DNS              `yaml:"dns" doc:"How endpoints' names are looked up."`
+	DataDir        string                    `yaml:"data_dir" doc:"The folder of what the node stores. Default: tidegate-data."`
+	Source         Source                    `yaml:"source" doc:"Where the settings live. Default: file."`
+	Fleet          Fleet                     `yaml:"fleet" doc:"Prefixes Redis keys and NATS subjects and streams. Default: tidegate."`
+	TrustedProxies units.Networks            `yaml:"trusted_proxies" doc:"Addresses and networks whose forwarded headers are believed. Default: none."`
+	AccessLog      telemetry.LogTarget       `yaml:"access_log" doc:"stdout, stderr, off or a path. Default: stdout."`
+	Preview        []canary.Previewer        `yaml:"preview" doc:"Who may ask for a release at weight 0: consumers, networks, or anyone. Default: nobody."`
+	Admin          Admin                     `yaml:"admin" doc:"The admin listener, and who may use it."`
+	Redis          global.Settings           `yaml:"redis" doc:"Where global limits are counted. Default: in this process."`
+	NATS           broker.Settings           `yaml:"nats" doc:"What joins the nodes of a fleet. Default: an embedded server."`
+	Tracing        telemetry.TracingSettings `yaml:"tracing" doc:"Where traces are sent. Default: nowhere."`
 
 	Consumers
-	ConsumersFile string                `yaml:"consumers_file"`
-	JWT           []auth.IssuerSettings `yaml:"jwt"`
-	AuthFailures  AuthFailures          `yaml:"auth_failures"`
+	ConsumersFile string                `yaml:"consumers_file" doc:"A watched file with more consumers. Default: none."`
+	JWT           []auth.IssuerSettings `yaml:"jwt" doc:"Issuers whose tokens are accepted. Default: none."`
+	AuthFailures  AuthFailures          `yaml:"auth_failures" doc:"The token bucket that each address's failed authentications are charged to."`
 
-	Limits    map[string]limits.Settings `yaml:"limits"`
-	Upstreams map[string]Upstream        `yaml:"upstreams"`
-	Routes    map[string]Route           `yaml:"routes"`
+	Limits    map[string]limits.Settings `yaml:"limits" doc:"Limits by name, for routes to use."`
+	Upstreams map[string]Upstream        `yaml:"upstreams" doc:"The services behind the gateway, by name."`
+	Routes    map[string]Route           `yaml:"routes" doc:"Routes by name. Their order does not matter."`
 }
 
 // Consumers is the `consumers` section, and the whole of a `consumers_file`.
 type Consumers struct {
-	Consumers map[string]auth.Consumer `yaml:"consumers"`
+	Consumers map[string]auth.Consumer `yaml:"consumers" doc:"Known callers, by name."`
 }
 
 // AuthFailures is the token bucket that each address's failed authentications are charged to.
 type AuthFailures struct {
-	Rate  units.Rate `yaml:"rate"`
-	Burst int64      `yaml:"burst"`
+	Rate  units.Rate `yaml:"rate" doc:"How fast the bucket refills. Default: 1/s."`
+	Burst int64      `yaml:"burst" doc:"The size of the bucket. Default: 30."`
 }
 
 // Admin is the `admin` section.
 type Admin struct {
-	Listen listen.Address `yaml:"listen"`
+	Listen listen.Address `yaml:"listen" doc:"The admin listener's address. Default: 127.0.0.1:9901."`
 	// Token has the role and the name admin.
-	Token  auth.Token                    `yaml:"token"`
-	Tokens map[string]auth.TokenSettings `yaml:"tokens"`
-	TLS    *files.KeyPair                `yaml:"tls"`
+	Token  auth.Token                    `yaml:"token" doc:"A token with the name and the role admin. Default: one is generated."`
+	Tokens map[string]auth.TokenSettings `yaml:"tokens" doc:"Named tokens, each with a role."`
+	TLS    *files.KeyPair                `yaml:"tls" doc:"The listener's certificate and key. Default: cleartext."`
 	// Hosts is the public names by which the listener is reached.
-	Hosts []routes.Host `yaml:"hosts"`
+	Hosts []routes.Host `yaml:"hosts" doc:"The public names by which the listener is reached."`
 }
 
 // Upstream is one entry under `upstreams`. It has either endpoints or releases.
 type Upstream struct {
 	Release
-	Releases map[string]Release   `yaml:"releases"`
-	Canary   canary.Settings      `yaml:"canary"`
-	TLS      upstream.TLSSettings `yaml:"tls"`
-	Shed     *shed.Settings       `yaml:"shed"`
-	Breaker  *breaker.Settings    `yaml:"breaker"`
+	Releases map[string]Release   `yaml:"releases" doc:"Named releases, instead of endpoints. Two or more need canary."`
+	Canary   canary.Settings      `yaml:"canary" doc:"How users are split between the releases."`
+	TLS      upstream.TLSSettings `yaml:"tls" doc:"How https endpoints are verified, and a client certificate for them."`
+	Shed     *shed.Settings       `yaml:"shed" doc:"Refuse what would only queue, with adaptive. Default: off."`
+	Breaker  *breaker.Settings    `yaml:"breaker" doc:"A breaker for each release, for which {} takes the defaults. Default: off."`
 }
 
 // Release is one version of an upstream.
 type Release struct {
-	Endpoints []upstream.Endpoint `yaml:"endpoints"`
+	Endpoints []upstream.Endpoint `yaml:"endpoints" doc:"Where requests go, such as http://127.0.0.1:3000."`
 }
 
 // Route is one entry under `routes`. It has one of an upstream, a redirect and a reply.
 type Route struct {
-	Match        routes.Match       `yaml:"match"`
-	Auth         []auth.Method      `yaml:"auth"`
-	KeyHeader    edit.HeaderName    `yaml:"key_header"`
-	Allow        *auth.Allow        `yaml:"allow"`
-	Limits       []string           `yaml:"limits"`
-	CORS         *edit.CORSSettings `yaml:"cors"`
-	ReplyHeaders edit.Headers       `yaml:"reply_headers"`
+	Match        routes.Match       `yaml:"match" doc:"The requests that the route takes."`
+	Auth         []auth.Method      `yaml:"auth" doc:"How callers prove who they are, of which any one will do. Default: none."`
+	KeyHeader    edit.HeaderName    `yaml:"key_header" doc:"One more header in which an API key is taken. Default: none."`
+	Allow        *auth.Allow        `yaml:"allow" doc:"Who may call. Default: anyone."`
+	Limits       []string           `yaml:"limits" doc:"Names of the limits to charge. Default: none."`
+	CORS         *edit.CORSSettings `yaml:"cors" doc:"Answer preflights and replace the upstream's CORS headers. Default: off."`
+	ReplyHeaders edit.Headers       `yaml:"reply_headers" doc:"Changes to the headers of every reply, refusals included."`
 
-	Upstream string         `yaml:"upstream"`
-	Redirect *edit.Redirect `yaml:"redirect"`
-	Reply    *edit.Reply    `yaml:"reply"`
+	Upstream string         `yaml:"upstream" doc:"The name of the upstream to forward to."`
+	Redirect *edit.Redirect `yaml:"redirect" doc:"Answer with a redirect, instead of forwarding."`
+	Reply    *edit.Reply    `yaml:"reply" doc:"Answer with a fixed reply, instead of forwarding."`
 
 	// These need an upstream.
-	StripPrefix    bool           `yaml:"strip_prefix"`
-	Rewrite        edit.Rewrite   `yaml:"rewrite"`
-	RequestHeaders edit.Headers   `yaml:"request_headers"`
-	Compress       bool           `yaml:"compress"`
-	MaxBody        units.Size     `yaml:"max_body"`
-	Timeout        units.Duration `yaml:"timeout"`
-	IdleTimeout    units.Duration `yaml:"idle_timeout"`
+	StripPrefix    bool           `yaml:"strip_prefix" doc:"Remove the matched prefix. Default: false."`
+	Rewrite        edit.Rewrite   `yaml:"rewrite" doc:"Changes to the path and the host that the upstream gets."`
+	RequestHeaders edit.Headers   `yaml:"request_headers" doc:"Changes to the headers that the upstream gets."`
+	Compress       bool           `yaml:"compress" doc:"Compress replies with gzip. Default: false."`
+	MaxBody        units.Size     `yaml:"max_body" doc:"The largest request body. Default: no limit."`
+	Timeout        units.Duration `yaml:"timeout" doc:"The longest wait for the reply's headers. Default: 60s."`
+	IdleTimeout    units.Duration `yaml:"idle_timeout" doc:"How long a reply or a tunnel may pass no bytes. Default: 10m."`
 }
 
 // planned lists the keys that are refused by name because nothing acts on them yet.

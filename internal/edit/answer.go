@@ -23,8 +23,8 @@ type Answer struct {
 
 // Redirect is a route's `redirect`.
 type Redirect struct {
-	To     Template `yaml:"to"`
-	Status int      `yaml:"status"`
+	To     Template `yaml:"to" doc:"A path or URL, as a template. Required."`
+	Status int      `yaml:"status" doc:"301, 302, 303, 307 or 308. Default: 307."`
 }
 
 // UnmarshalShorthand reads the destination alone.
@@ -92,9 +92,9 @@ func RedirectTo(location string, status int) Answer {
 
 // Reply is a route's `reply`.
 type Reply struct {
-	Status      int              `yaml:"status"`
-	Body        yamldoc.Verbatim `yaml:"body"`
-	ContentType HeaderValue      `yaml:"content_type"`
+	Status      int              `yaml:"status" doc:"The reply's status. Default: 200."`
+	Body        yamldoc.Verbatim `yaml:"body" doc:"The reply's body. Default: empty."`
+	ContentType HeaderValue      `yaml:"content_type" doc:"The body's type. Default: JSON if the body is, or else text."`
 }
 
 // Check reports what is wrong with the settings.

@@ -19,12 +19,12 @@ import (
 
 // CORSSettings is a route's `cors`.
 type CORSSettings struct {
-	Origins     []AllowedOrigin `yaml:"origins"`
-	Methods     []routes.Method `yaml:"methods"`
-	Headers     []HeaderName    `yaml:"headers"`
-	Expose      []HeaderName    `yaml:"expose"`
-	Credentials bool            `yaml:"credentials"`
-	MaxAge      units.Duration  `yaml:"max_age"`
+	Origins     []AllowedOrigin `yaml:"origins" doc:"Origins such as https://app.example.com or https://*.example.com, or *. Required."`
+	Methods     []routes.Method `yaml:"methods" doc:"Methods that a preflight is granted. Default: all."`
+	Headers     []HeaderName    `yaml:"headers" doc:"Request headers that a page may send. Default: all."`
+	Expose      []HeaderName    `yaml:"expose" doc:"Reply headers that a page may read, besides the gateway's own."`
+	Credentials bool            `yaml:"credentials" doc:"Allow cookies. Default: false."`
+	MaxAge      units.Duration  `yaml:"max_age" doc:"How long a browser keeps a preflight's answer. Default: 10m."`
 }
 
 // AllowedOrigin is "*", or an origin as browsers send it, whose host may start with "*.".

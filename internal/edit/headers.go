@@ -19,8 +19,8 @@ import (
 
 // Headers is a route's `request_headers` or `reply_headers`.
 type Headers struct {
-	Set    map[string]HeaderValue `yaml:"set"`
-	Remove []string               `yaml:"remove"`
+	Set    map[string]HeaderValue `yaml:"set" doc:"Headers to add or replace, by name."`
+	Remove []string               `yaml:"remove" doc:"Names of headers to remove."`
 }
 
 // HeaderValue is the value of a header. It may be a credential.

@@ -19,9 +19,9 @@ import (
 // Rewrite is a route's `rewrite`. The zero value changes nothing.
 type Rewrite struct {
 	// Prefix replaces the matched prefix, and Path the whole path.
-	Prefix routes.Pattern `yaml:"prefix"`
-	Path   Template       `yaml:"path"`
-	Host   Host           `yaml:"host"`
+	Prefix routes.Pattern `yaml:"prefix" doc:"Replaces the matched prefix."`
+	Path   Template       `yaml:"path" doc:"Replaces the path with a template, such as /v2/order/{id}."`
+	Host   Host           `yaml:"host" doc:"The Host to send, or endpoint for the endpoint's own. Default: the caller's."`
 }
 
 // Host is the Host that an upstream gets, or the word "endpoint" for each endpoint's own.

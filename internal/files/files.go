@@ -95,8 +95,8 @@ func (l *Loader) Digest(paths ...string) string {
 
 // KeyPair is the PEM files of a certificate chain and its private key.
 type KeyPair struct {
-	Cert string `yaml:"cert"`
-	Key  string `yaml:"key"`
+	Cert string `yaml:"cert" doc:"A PEM file of a certificate and its chain."`
+	Key  string `yaml:"key" doc:"A PEM file of the certificate's private key."`
 }
 
 // Certificate returns the pair's certificate, or nil if none was loaded. at is the section that has the pair.

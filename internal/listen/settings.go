@@ -13,14 +13,14 @@ import (
 
 // Settings is one entry of `listen`.
 type Settings struct {
-	Address Address      `yaml:"address"`
-	TLS     *TLSSettings `yaml:"tls"`
+	Address Address      `yaml:"address" doc:"Host and port, such as :443. Required."`
+	TLS     *TLSSettings `yaml:"tls" doc:"Serve HTTPS. Default: cleartext."`
 	// Routes are served here, and on no listener that does not also name them.
-	Routes        []string  `yaml:"routes"`
-	ProxyProtocol bool      `yaml:"proxy_protocol"`
-	ReadyPath     ReadyPath `yaml:"ready_path"`
+	Routes        []string  `yaml:"routes" doc:"The routes served here. Default: those that no listener names."`
+	ProxyProtocol bool      `yaml:"proxy_protocol" doc:"Trusted proxies must start with a PROXY header. Default: false."`
+	ReadyPath     ReadyPath `yaml:"ready_path" doc:"A path that answers as /readyz does. Default: none."`
 	// RedirectToHTTPS is nil if left out.
-	RedirectToHTTPS *bool `yaml:"redirect_to_https"`
+	RedirectToHTTPS *bool `yaml:"redirect_to_https" doc:"Redirect every request to HTTPS. Default: true if another listener has tls and this one has no routes."`
 }
 
 // UnmarshalShorthand reads an address alone.
@@ -74,9 +74,9 @@ func (p *ReadyPath) UnmarshalText(text []byte) error {
 // Limits is the `connections` section.
 type Limits struct {
 	// Max counts the connections of all listeners together.
-	Max           int64          `yaml:"max"`
-	HeaderTimeout units.Duration `yaml:"header_timeout"`
-	IdleTimeout   units.Duration `yaml:"idle_timeout"`
+	Max           int64          `yaml:"max" doc:"The most connections on all listeners. Default: half the limit on open files, up to 100000."`
+	HeaderTimeout units.Duration `yaml:"header_timeout" doc:"The time to send the headers, and again for a TLS handshake. Default: 10s."`
+	IdleTimeout   units.Duration `yaml:"idle_timeout" doc:"How long an idle connection stays open. Default: 2m."`
 }
 
 const (
@@ -104,9 +104,9 @@ func DefaultMax() int64 {
 // Drain is the `drain` section.
 type Drain struct {
 	// Delay is how long the node goes on accepting after it has become unready.
-	Delay units.Pause `yaml:"delay"`
+	Delay units.Pause `yaml:"delay" doc:"How long to go on accepting once unready. Default: 0s."`
 	// Deadline is how long requests then get to finish.
-	Deadline units.Duration `yaml:"deadline"`
+	Deadline units.Duration `yaml:"deadline" doc:"How long requests in flight then have to finish. Default: 30s."`
 }
 
 // DefaultDeadline is Drain.Deadline if it is left out.

@@ -16,11 +16,11 @@ import (
 type TLSSettings struct {
 	// KeyPair is short for one entry of Certificates.
 	files.KeyPair
-	Certificates []files.KeyPair `yaml:"certificates"`
-	ACME         *ACMESettings   `yaml:"acme"`
+	Certificates []files.KeyPair `yaml:"certificates" doc:"More pairs of a certificate and its key, chosen by SNI."`
+	ACME         *ACMESettings   `yaml:"acme" doc:"Obtain and renew certificates by ACME. Default: off."`
 	// ClientCA is the authorities of client certificates. With it, callers are asked for one.
-	ClientCA   string  `yaml:"client_ca"`
-	MinVersion Version `yaml:"min_version"`
+	ClientCA   string  `yaml:"client_ca" doc:"A PEM file of the authorities of client certificates. Default: none are asked for."`
+	MinVersion Version `yaml:"min_version" doc:"1.2 or 1.3. Default: 1.2."`
 }
 
 // Version is a version of TLS.

@@ -27,8 +27,8 @@ const (
 // DNS is the `dns` section.
 type DNS struct {
 	// Servers replace the system's.
-	Servers []Server       `yaml:"servers"`
-	Refresh units.Duration `yaml:"refresh"`
+	Servers []Server       `yaml:"servers" doc:"DNS servers, as IP or IP:PORT. Default: the system's."`
+	Refresh units.Duration `yaml:"refresh" doc:"How often a name in use is looked up again. Default: 5s."`
 }
 
 // Server is a DNS server's address.

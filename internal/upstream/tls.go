@@ -10,10 +10,10 @@ import (
 // TLSSettings is an upstream's `tls`. Nothing turns verification off.
 type TLSSettings struct {
 	// CA is the authorities to verify against, instead of the system's.
-	CA string `yaml:"ca"`
+	CA string `yaml:"ca" doc:"A PEM file of authorities to verify endpoints against. Default: the system's."`
 	// KeyPair is a client certificate.
 	files.KeyPair
-	ServerName string `yaml:"server_name"`
+	ServerName string `yaml:"server_name" doc:"The name that their certificates must have. Default: the endpoint's host."`
 }
 
 // TLS is how an upstream's https endpoints are connected to. The zero value verifies against the system's
