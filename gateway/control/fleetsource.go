@@ -49,11 +49,12 @@ func (s *fleetSource) start(ctx context.Context, first *Draft) error {
 	s.warned = first.doc.Files.Used[s.Path]
 	read := replacing(config.Read, s.Path, s.warned)
 	latest, unknown := s.replica.Latest(ctx)
-	if errors.Is(unknown, format.ErrNewer) || errors.Is(unknown, broker.ErrNoJetStream) {
+	own := s.replica.LastKnown()
+	// For a node that has had a revision, a server without JetStream is an outage and no mistake in the settings.
+	if errors.Is(unknown, format.ErrNewer) || errors.Is(unknown, broker.ErrNoJetStream) && own.Number == 0 {
 		return fmt.Errorf("source: nats: %w", unknown)
 	}
 	s.trouble.Store(&unknown)
-	own := s.replica.LastKnown()
 	if s.wanted = latest; latest.Number == 0 {
 		s.wanted = own
 	}
@@ -64,7 +65,7 @@ func (s *fleetSource) start(ctx context.Context, first *Draft) error {
 		s.seed(ctx)
 		return nil
 	}
-	behind := s.take(s.wanted, read)
+	behind := s.take(s.wanted, s.watching(read))
 	if behind != nil && (own.ID == s.wanted.ID || own.Number == 0 || s.take(own, read) != nil) {
 		if err := s.take(journal.Version{}, read); err != nil {
 			return err
@@ -104,12 +105,17 @@ func (s *fleetSource) reload(read config.Reader) error {
 	s.warnOfSeed(read)
 	current := s.serving.Load()
 	err := s.take(s.wanted, read)
-	if err == nil {
-		s.settle(nil)
-	} else if current.behind != nil {
-		return s.take(current.revision, read)
+	if err != nil && current.behind == nil {
+		return err
 	}
-	return err
+	if err != nil {
+		// If the revision before still loads, the fault is the wanted one's and not the files'.
+		if err := s.take(current.revision, read); err != nil {
+			return err
+		}
+	}
+	s.settle(err)
+	return nil
 }
 
 // warnOfSeed tells an operator who edits the file's routes that they are not the ones in use.
@@ -158,6 +164,7 @@ func (s *fleetSource) seed(ctx context.Context) {
 		d, err = s.prepare(s.load(content, s.asServing))
 	}
 	if first := (journal.Entry{}).Next(s.act(fileAuthor, summarise(nil, content), ""), content); err == nil {
+		first.Seed = true
 		err = s.serve(d, first, func() error { return s.store(ctx, journal.Entry{}, first, d, false) })
 	}
 	if errors.Is(err, journal.ErrConflict) {
@@ -198,13 +205,20 @@ func (s *fleetSource) adopt(latest journal.Version) {
 		return
 	}
 	s.wanted = latest
-	s.settle(s.take(latest, func(path string) (content []byte, err error) {
-		// A file that the revision names and this node lacks is watched for.
-		if content, err = s.asServing(path); current.files[path] == nil {
+	if current.refused == nil {
+		clear(s.tried)
+	}
+	s.settle(s.take(latest, s.watching(s.asServing)))
+}
+
+// watching has the files that a revision names watched, also if the node lacks them or cannot apply it.
+func (s *fleetSource) watching(read config.Reader) config.Reader {
+	return func(path string) (content []byte, err error) {
+		if content, err = read(path); s.serving.Load().files[path] == nil {
 			s.tried[path] = content
 		}
 		return content, err
-	}))
+	}
 }
 
 func (s *fleetSource) latest(ctx context.Context) (journal.Version, error) {

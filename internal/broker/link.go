@@ -4,6 +4,8 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,6 +25,8 @@ const (
 	// HeaderRoom is what a message needs besides its body.
 	HeaderRoom = 512
 	pingEvery  = 2 * time.Second
+	// presumedPayload stands in for the server's limit until there has been a connection.
+	presumedPayload = 64 << 10
 )
 
 // ErrDown is the error of whatever needs NATS while there is no connection.
@@ -44,10 +48,12 @@ type Link struct {
 	JetStream jetstream.JetStream
 	replicas  int
 	embedded  *embedded // nil with an external server
+	servers   string
 
-	// state is kept here because the connection's own answer can wait on its lock.
-	state atomic.Pointer[state]
-	mu    sync.Mutex // guards watchers, and orders the changes of state
+	// state and maxPayload are kept here because the connection's own answers can wait on its lock.
+	state      atomic.Pointer[state]
+	maxPayload atomic.Int64
+	mu         sync.Mutex // guards watchers, and orders the changes of state
 	// watchers are told when NATS is lost and regained.
 	watchers []func(up bool)
 }
@@ -60,7 +66,8 @@ type state struct {
 
 // Open connects to the configured NATS, or starts an embedded one. An unreachable server is no error.
 func Open(settings Settings, options Options) (*Link, error) {
-	l := &Link{Options: options, replicas: settings.Replicas}
+	l := &Link{Options: options, replicas: settings.Replicas, servers: hostsOf(settings.URL)}
+	l.maxPayload.Store(presumedPayload)
 	l.state.Store(&state{since: time.Now()})
 	login, err := settings.login()
 	if err != nil {
@@ -82,9 +89,20 @@ func Open(settings Settings, options Options) (*Link, error) {
 	}
 	l.JetStream, _ = jetstream.New(l.Conn) // fails only for an option
 	if l.Conn.IsConnected() {
-		l.set(true, nil)
+		l.connected(l.Conn)
 	}
 	return l, nil
+}
+
+func hostsOf(urls URL) string {
+	var hosts []string
+	for text := range strings.SplitSeq(string(urls), ",") {
+		if parsed, err := url.Parse(text); err == nil {
+			hosts = append(hosts, parsed.Host)
+		}
+	}
+	slices.Sort(hosts)
+	return strings.Join(hosts, ",")
 }
 
 func (l *Link) behaviour() []nats.Option {
@@ -96,12 +114,18 @@ func (l *Link) behaviour() []nats.Option {
 		// A write that was reported as failed must not reach the server later.
 		nats.ReconnectBufSize(-1),
 		nats.NoCallbacksAfterClientClose(),
-		nats.ConnectHandler(func(*nats.Conn) { l.set(true, nil) }),
-		nats.ReconnectHandler(func(*nats.Conn) { l.set(true, nil) }),
+		nats.ConnectHandler(l.connected), nats.ReconnectHandler(l.connected),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { l.set(false, err) }),
 		nats.ReconnectErrHandler(func(conn *nats.Conn, err error) { l.explain(conn, err) }),
 		nats.ErrorHandler(func(conn *nats.Conn, _ *nats.Subscription, err error) { l.explain(conn, err) }),
 	}
+}
+
+func (l *Link) connected(conn *nats.Conn) {
+	if limit := conn.MaxPayload(); limit > 0 {
+		l.maxPayload.Store(limit)
+	}
+	l.set(true, nil)
 }
 
 // explain notes why there is no connection, if there is none.
@@ -158,6 +182,9 @@ func (l *Link) Since() time.Time { return l.state.Load().since }
 // Embedded reports whether the server is in this process, where no other node can reach it.
 func (l *Link) Embedded() bool { return l.embedded != nil }
 
+// Servers tells one NATS from another by the configured addresses, without their credentials.
+func (l *Link) Servers() string { return l.servers }
+
 // Status returns the state of the connection.
 func (l *Link) Status() status.Service {
 	s := l.state.Load()
@@ -178,7 +205,7 @@ func (l *Link) Subscribe(subject string, handle nats.MsgHandler) (*nats.Subscrip
 }
 
 // MaxBody returns the size of the largest body that the server takes.
-func (l *Link) MaxBody() int { return max(int(l.Conn.MaxPayload())-HeaderRoom, HeaderRoom) }
+func (l *Link) MaxBody() int { return max(int(l.maxPayload.Load())-HeaderRoom, HeaderRoom) }
 
 // Close sends what is buffered and disconnects.
 func (l *Link) Close() {

@@ -22,7 +22,8 @@ const (
 	clusterReplicas = 3
 	// writeTimeout bounds a call that waits for the server's disk.
 	writeTimeout = 4 * time.Second
-	readBatch    = 128
+	// readBatch and readBatchBytes bound what is asked for at once. A server drops a connection that falls far behind.
+	readBatch, readBatchBytes = 256, 4 << 20
 	// notClustered is JetStream's answer to a request for replicas on a single server.
 	notClustered jetstream.ErrorCode = 10074
 )
@@ -194,25 +195,34 @@ func (s *Stream) Read(ctx context.Context, subject string, since time.Time, each
 		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
 	}
 	var consumer jetstream.Consumer
-	if err := s.use(ctx, Timeout, func(ctx context.Context, stream jetstream.Stream) (err error) {
-		oldest = stream.CachedInfo().State.FirstTime
-		consumer, err = stream.CreateConsumer(ctx, config)
+	var state jetstream.StreamState
+	if err := s.use(ctx, Timeout, func(ctx context.Context, _ jetstream.Stream) error {
+		stream, err := s.JetStream.Stream(ctx, s.config.Name) // the shared handle's state is seconds old
+		if err != nil {
+			return err
+		}
+		if state = stream.CachedInfo().State; state.Msgs > 0 {
+			consumer, err = stream.CreateConsumer(ctx, config)
+		}
 		return err
-	}); err != nil {
+	}); err != nil || state.Msgs == 0 {
 		return oldest, err
 	}
+	oldest = state.FirstTime
+	batchSize := min(readBatch, 1+readBatchBytes/(1+state.Bytes/state.Msgs))
 	defer func() { go s.deleteConsumer(consumer.CachedInfo().Name) }()
-	for left := consumer.CachedInfo().NumPending; left > 0 && ctx.Err() == nil; {
-		if left, err = readSome(consumer, left, each); err != nil {
+	counted := consumer.CachedInfo().NumPending
+	for left := counted; left > 0 && ctx.Err() == nil; {
+		if left, err = readSome(ctx, consumer, counted, left, batchSize, each); err != nil {
 			return oldest, fmt.Errorf("stream %s: %w", s.config.Name, err)
 		}
 	}
 	return oldest, ctx.Err()
 }
 
-// readSome returns how many messages are left. Some may have expired since they were counted.
-func readSome(consumer jetstream.Consumer, left uint64, each func([]byte)) (uint64, error) {
-	batch, err := consumer.Fetch(int(min(left, readBatch)), jetstream.FetchMaxWait(Timeout))
+// readSome returns how many of the counted messages are left. Some may have expired since.
+func readSome(ctx context.Context, consumer jetstream.Consumer, counted, left, batchSize uint64, each func([]byte)) (uint64, error) {
+	batch, err := consumer.Fetch(int(min(left, batchSize)), jetstream.FetchMaxWait(Timeout))
 	if err != nil {
 		return left, err
 	}
@@ -225,10 +235,15 @@ func readSome(consumer jetstream.Consumer, left uint64, each func([]byte)) (uint
 			}
 		}
 	}
-	if batch.Error() == nil && left == before {
-		return left, nats.ErrTimeout
+	if batch.Error() != nil || left < before {
+		return left, batch.Error()
 	}
-	return left, batch.Error()
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	if info, err := consumer.Info(ctx); err == nil && info.NumPending == 0 && info.Delivered.Consumer+left == counted {
+		return 0, nil
+	}
+	return left, nats.ErrTimeout
 }
 
 func (s *Stream) deleteConsumer(name string) {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 	silentAfter = 3500 * time.Millisecond
 	forgetAfter = 2 * time.Minute
 	maxMembers  = 1024
+	// maxErrorBytes keeps a beat small however much is wrong with a revision. One too large to send would silence the node.
+	maxErrorBytes = 2048
 	// A roster is whole once the others have had time to answer its greeting or, after an outage, to reconnect.
 	answerTime    = 250 * time.Millisecond
 	reconnectTime = 3 * broker.ReconnectEvery
@@ -107,6 +110,9 @@ func (r *Roster) Changed() {
 }
 
 func (r *Roster) send(b beat) {
+	if len(b.Config.Error) > maxErrorBytes {
+		b.Config.Error = strings.ToValidUTF8(b.Config.Error[:maxErrorBytes], "") + "…\nThat node's own status has the rest."
+	}
 	if body, err := json.Marshal(b); err == nil && r.link.Up() && !r.link.Embedded() {
 		_ = r.link.Conn.Publish(r.link.Subject("nodes.beat"), body) // the next beat makes up for a lost one
 	}

@@ -35,6 +35,10 @@ type Entry struct {
 	ID     string `json:"id"`
 	Origin string `json:"origin"`
 	Act
+	// Seed marks a first version that a node wrote by itself, because it found the Stream empty.
+	Seed bool `json:"seed,omitempty"`
+	// Servers is the NATS that a Replica had the version from.
+	Servers string `json:"servers,omitempty"`
 	// Parts is the sequences of the messages that hold the body, in a Stream.
 	Parts []uint64 `json:"parts,omitempty"`
 	// sequence is that of the entry's own message.

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -61,6 +62,7 @@ func NewReplica(options ReplicaOptions) (*Replica, error) {
 	r.onDisk = known.ID
 	r.inUse.Store(&known)
 	r.seen.Store(&known)
+	r.nudge()
 	options.Link.Watch(func(bool) { r.nudge() })
 	_, err = options.Link.Subscribe("nodes.changed."+options.Name, func(*nats.Msg) { r.nudge() })
 	return r, err
@@ -73,7 +75,7 @@ func (r *Replica) nudge() {
 	}
 }
 
-// Follow calls look whenever there may be a new version, until ctx is done.
+// Follow calls look at once, and whenever there may be a new version, until ctx is done.
 func (r *Replica) Follow(ctx context.Context, look func()) {
 	for tick := time.Tick(pollEvery); ; {
 		select {
@@ -91,12 +93,12 @@ func (r *Replica) LastKnown() Version { return *r.inUse.Load() }
 
 // Latest asks NATS for the latest version. It returns the zero one only if no node that can be reached has any.
 func (r *Replica) Latest(ctx context.Context) (Version, error) {
+	own := r.LastKnown() // first, or a write in between would make the store seem behind
 	head, err := r.head(ctx)
 	if err != nil {
 		return Version{}, err
 	}
-	own := r.LastKnown()
-	if head.Number == 0 || head.Origin == own.Origin && head.Number < own.Number && head.Time.Before(own.Time) {
+	if head.Servers = r.options.Link.Servers(); isLost(own.Entry, head) {
 		return r.restore(ctx, head, own)
 	}
 	if seen := r.seen.Load(); seen.ID == head.ID {
@@ -110,6 +112,19 @@ func (r *Replica) Latest(ctx context.Context) (Version, error) {
 	return Version{Entry: head, Body: body}, nil
 }
 
+// isLost reports whether a store whose latest entry is head is empty, or should have own in its place.
+func isLost(own, head Entry) bool {
+	switch {
+	case head.Number == 0:
+		return true
+	case head.Origin == own.Origin:
+		// A lower number that is newer was written since the loss, and is what its author expects to see.
+		return head.Number < own.Number && !head.Time.After(own.Time)
+	}
+	// A new node found the store empty before the others were back. Of two seeds, the older stays.
+	return head.Seed && own.Number > 0 && own.Servers == head.Servers && (!own.Seed || own.Time.Before(head.Time))
+}
+
 // restore deals with a store that is empty, or behind this node. It may also only have seemed so, to a look that
 // crossed a write.
 func (r *Replica) restore(ctx context.Context, head Entry, own Version) (Version, error) {
@@ -117,7 +132,9 @@ func (r *Replica) restore(ctx context.Context, head Entry, own Version) (Version
 	if err != nil {
 		return Version{}, err
 	}
-	if again, err := r.head(ctx); err == nil && again.ID != head.ID {
+	if again, err := r.head(ctx); err != nil {
+		return Version{}, err
+	} else if again.ID != head.ID {
 		return r.Latest(ctx)
 	}
 	if slices.ContainsFunc(others, func(m status.Member) bool { return r.options.Has(m) > own.Number }) {
@@ -136,6 +153,7 @@ func (r *Replica) restore(ctx context.Context, head Entry, own Version) (Version
 func (r *Replica) publish(ctx context.Context, base Entry, v Version) (Version, error) {
 	v, err := r.appendAfter(ctx, base, v)
 	if err == nil {
+		v.Servers = r.options.Link.Servers()
 		r.seen.Store(&v)
 		_ = r.options.Link.Conn.Publish(r.options.Link.Subject("nodes.changed."+r.name), nil) // the others also poll
 	}
@@ -145,6 +163,7 @@ func (r *Replica) publish(ctx context.Context, base Entry, v Version) (Version, 
 // Append stores the version that follows base, which came from Latest, and takes it as the one in use. A node
 // whose own disk has no room for it stores nothing.
 func (r *Replica) Append(ctx context.Context, base Entry, v Version) error {
+	v.Servers = r.options.Link.Servers()
 	staged, err := r.stage(v)
 	if err != nil {
 		return err
@@ -162,6 +181,10 @@ func (r *Replica) Append(ctx context.Context, base Entry, v Version) error {
 
 // Keep takes a version as the one in use. If writing it to disk fails, the next call tries again.
 func (r *Replica) Keep(v Version) error {
+	known := r.LastKnown()
+	if v.Servers = cmp.Or(v.Servers, known.Servers); v.Servers != known.Servers {
+		r.onDisk = ""
+	}
 	if r.inUse.Store(&v); r.onDisk == v.ID {
 		return nil
 	}

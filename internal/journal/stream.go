@@ -45,7 +45,7 @@ func (s *Stream) head(ctx context.Context) (entry Entry, err error) {
 
 // appendAfter stores a version if the base is still the latest.
 func (s *Stream) appendAfter(ctx context.Context, base Entry, v Version) (Version, error) {
-	v.Parts = nil
+	v.Parts, v.Servers = nil, ""
 	for part := range slices.Chunk(squeeze.Pack(v.Body), s.stream.MaxBody()) {
 		sequence, err := s.stream.Put(ctx, s.name+".part", part)
 		if err != nil {
@@ -68,13 +68,35 @@ func (s *Stream) appendAfter(ctx context.Context, base Entry, v Version) (Versio
 	return v, fmt.Errorf("%w: %w", err, ErrUncertain)
 }
 
-// Entries implements Reader.
-func (s *Stream) Entries(ctx context.Context) (entries []Entry, err error) {
+// Entries implements Reader. It has every version that was acknowledged before the call, although the server of a
+// cluster that is read may be a little behind its leader.
+func (s *Stream) Entries(ctx context.Context) ([]Entry, error) {
+	const tries, pause = 10, 50 * time.Millisecond
+	head, err := s.head(ctx)
+	if err != nil || head.Number == 0 {
+		return nil, err
+	}
+	for range tries {
+		entries, err := s.line(ctx)
+		if err != nil || slices.ContainsFunc(entries, func(e Entry) bool { return e.ID == head.ID }) {
+			return entries, err
+		}
+		time.Sleep(pause)
+	}
+	return nil, errors.New("the NATS server that has the history is behind the others")
+}
+
+// line returns the entries that have the latest one's origin.
+func (s *Stream) line(ctx context.Context) (entries []Entry, err error) {
 	_, err = s.stream.Read(ctx, s.name+".entry", time.Time{}, func(body []byte) {
 		var entry Entry
-		if json.Unmarshal(body, &entry) == nil {
-			entries = append(entries, entry)
+		if json.Unmarshal(body, &entry) != nil {
+			return
 		}
+		if len(entries) > 0 && entries[0].Origin != entry.Origin {
+			entries = nil
+		}
+		entries = append(entries, entry)
 	})
 	return entries, err
 }

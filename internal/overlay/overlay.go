@@ -22,15 +22,15 @@ import (
 )
 
 const (
-	maxItems     = 1000
-	journalBytes = 32 << 20
+	maxItems, maxMiB = 1000, 4
+	journalBytes     = 32 << 20
 	// A write that loses a race is made again on the winner's result.
 	maxTries   = 20
 	retryPause = 20 * time.Millisecond
 )
 
 // ErrFull refuses an item that would make the overlay too large.
-var ErrFull = fmt.Errorf("the operating state has its limit of %d items; clear some, or let them expire", maxItems)
+var ErrFull = fmt.Errorf("the operating state has its limit of %d items or %d MiB; clear some, or let them expire", maxItems, maxMiB)
 
 // Item is one piece of operating state. A node passes over kinds that it does not know, and keeps them.
 type Item struct {
@@ -155,12 +155,12 @@ func (o *Overlay) try(ctx context.Context, act journal.Act, change func(Items) (
 	if items, err = change(items.liveAt(act.Time)); err != nil {
 		return err
 	}
-	if len(items) > maxItems {
-		return ErrFull
-	}
 	body, err := json.Marshal(items)
 	if err != nil {
 		return err
+	}
+	if len(items) > maxItems || len(body) > maxMiB<<20 {
+		return ErrFull
 	}
 	if err = o.replica.Append(ctx, base.Entry, base.Next(act, body)); err == nil {
 		o.use(items)
