@@ -97,7 +97,7 @@ func (row *Row) count(rec *record.Record) {
 	row.countRules(rec)
 	if n := len(rec.Attempts); n > 0 {
 		last := rec.Attempts[n-1]
-		if last.Failed() {
+		if last.Failed() && !rec.Refused() {
 			row.Errors++
 		}
 		if last.Status != 0 {

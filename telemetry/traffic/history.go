@@ -2,13 +2,11 @@ package traffic
 
 import (
 	"context"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"time"
 )
-
-// clockMargin allows for a NATS server whose clock is behind the nodes'.
-const clockMargin = 30 * time.Second
 
 // Query asks for the traffic of the recent past.
 type Query struct {
@@ -54,8 +52,9 @@ func (a *Archive) History(ctx context.Context, query Query) (History, error) {
 	to := a.now().UTC().Truncate(time.Second)
 	history := History{From: to.Add(-min(query.Last, Span(query.Step))).Truncate(query.Step), To: to}
 	divider, points := query.divider(), sums[int64]{}
+	period := &reading{Archive: a, step: query.Step, from: history.From.Unix(), to: to.Unix(), counted: map[uint64]bool{}, seed: maphash.MakeSeed()}
 	var err error
-	if history.KeptSince, err = a.read(ctx, query.Step, history, func(s slice) {
+	if history.KeptSince, err = period.first(ctx, func(s slice) {
 		divider.add(s)
 		query.each(s, func(label *Label, c counts) {
 			if label == nil {
@@ -67,18 +66,18 @@ func (a *Archive) History(ctx context.Context, query Query) (History, error) {
 	}
 	history.Breakdown, history.Points = divider.breakdown(), pointsOf(points)
 	if busiest := history.Groups[:min(query.Series, len(history.Groups))]; len(busiest) > 0 {
-		err = a.addSeries(ctx, query, history, busiest)
+		err = addSeries(ctx, query, period, busiest)
 	}
 	return history, err
 }
 
 // addSeries reads again, since the points of all groups could not be held until the busiest were known.
-func (a *Archive) addSeries(ctx context.Context, query Query, period History, groups []Group) error {
+func addSeries(ctx context.Context, query Query, period *reading, groups []Group) error {
 	series := map[Label]sums[int64]{}
 	for _, group := range groups {
 		series[group.Label] = sums[int64]{}
 	}
-	_, err := a.read(ctx, query.Step, period, func(s slice) {
+	err := period.again(ctx, func(s slice) {
 		query.each(s, func(label *Label, c counts) {
 			if label != nil && series[*label] != nil {
 				series[*label].add(s.Start, c)
@@ -97,36 +96,4 @@ func pointsOf(byStart sums[int64]) []Point {
 		points = append(points, Point{Time: time.Unix(start, 0).UTC(), Figures: byStart[start].figures()})
 	}
 	return points
-}
-
-// read goes through the slices of a period, each starting at a whole step. A minute that its node has not stored,
-// because it is not over or the node was killed, is made up from its seconds.
-func (a *Archive) read(ctx context.Context, step time.Duration, period History, each func(slice)) (keptSince time.Time, err error) {
-	type nodeMinute struct {
-		node  string
-		start int64
-	}
-	whole := map[nodeMinute]bool{}
-	from := func(source shelf, each func(slice)) (time.Time, error) {
-		return source.Read(ctx, source.subject, period.From.Add(-clockMargin), func(body []byte) {
-			if s, err := decode(body); err == nil && s.Start >= period.From.Unix() && s.Start <= period.To.Unix() {
-				each(s)
-			}
-		})
-	}
-	if step == a.seconds.step {
-		return from(a.seconds, each)
-	}
-	if keptSince, err = from(a.minutes, func(s slice) {
-		whole[nodeMinute{s.Node, s.Start}] = true
-		each(s)
-	}); err != nil {
-		return keptSince, err
-	}
-	_, err = from(a.seconds, func(s slice) {
-		if s.Start = time.Unix(s.Start, 0).Truncate(time.Minute).Unix(); !whole[nodeMinute{s.Node, s.Start}] {
-			each(s)
-		}
-	})
-	return keptSince, err
 }

@@ -21,9 +21,12 @@ type Live struct {
 	link *broker.Link
 	now  func() time.Time
 
-	mu       sync.Mutex // guards the fields below, and every watcher
+	// joining guards stop. It is apart from mu, which the node's own summaries need: subscribing can wait for a frozen server.
+	joining sync.Mutex
+	stop    func()
+
+	mu       sync.Mutex // guards watchers, and each of them
 	watchers map[*watcher]bool
-	stop     func()
 }
 
 type watcher struct {
@@ -93,30 +96,30 @@ func (l *Live) take(w *watcher) Second {
 	return Second{Time: time.Unix(w.next-1, 0).UTC(), Breakdown: divider.breakdown(), Alone: !l.link.Up() && !l.link.Embedded()}
 }
 
-func (l *Live) join(w *watcher) error {
-	l.mu.Lock()
-	first := len(l.watchers) == 0
-	l.watchers[w] = true
-	l.mu.Unlock()
-	if first {
-		// Outside the lock, which the node's own summaries need: subscribing can wait for a frozen server.
-		stop, err := events.OthersSummaries(l.link, l.Add)
-		if err != nil {
-			l.leave(w)
+func (l *Live) join(w *watcher) (err error) {
+	l.joining.Lock()
+	defer l.joining.Unlock()
+	if l.stop == nil {
+		if l.stop, err = events.OthersSummaries(l.link, l.Add); err != nil {
+			l.stop = nil
 			return err
 		}
-		l.mu.Lock()
-		l.stop = stop
-		l.mu.Unlock()
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.watchers[w] = true
 	return nil
 }
 
 func (l *Live) leave(w *watcher) {
+	l.joining.Lock()
+	defer l.joining.Unlock()
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if delete(l.watchers, w); len(l.watchers) == 0 && l.stop != nil {
-		go l.stop()
+	delete(l.watchers, w)
+	last := len(l.watchers) == 0
+	l.mu.Unlock()
+	if last {
+		l.stop()
 		l.stop = nil
 	}
 }

@@ -2,24 +2,22 @@
 package traffic
 
 import (
-	"bytes"
-	"encoding/gob"
 	"maps"
-	"math"
 	"slices"
+	"strconv"
 
 	"github.com/tidegate/tidegate/internal/record"
-	"github.com/tidegate/tidegate/internal/squeeze"
 	"github.com/tidegate/tidegate/telemetry/events"
 )
 
-// slice is one node's traffic in a second or a minute, as it is stored: gzip of gob. The names and types of the
-// fields here are the stored format. It is read some ten times faster than a summary's JSON.
+// slice is one node's traffic in a second or a minute, as it is stored.
 type slice struct {
 	Node string
 	// Start is in Unix seconds.
 	Start int64
-	Rows  []row
+	// Serial counts the node's slices, so that two messages are alike only if one is a copy.
+	Serial int64
+	Rows   []row
 }
 
 type row struct {
@@ -37,7 +35,7 @@ type counts struct {
 	Requests, Errors int64
 	Refused          map[record.Reason]int64
 	// Latency is the bins of a sketch, from FirstBin on.
-	Latency  []uint64
+	Latency  []int64
 	FirstBin int
 }
 
@@ -45,10 +43,10 @@ func sliceOf(node string, summary events.Summary) slice {
 	s := slice{Node: node, Start: summary.Second.Unix()}
 	for _, from := range summary.Rows {
 		r := row{Route: from.Route, Upstream: from.Upstream, Release: from.Release, Counts: counts{Requests: from.Requests, Errors: from.Errors, Refused: from.Refused}}
-		if bins := slices.Sorted(maps.Keys(from.Latency)); len(bins) > 0 && bins[len(bins)-1]-bins[0] < maxBins {
-			r.Counts.FirstBin, r.Counts.Latency = bins[0], make([]uint64, bins[len(bins)-1]-bins[0]+1)
+		if bins := slices.Sorted(maps.Keys(from.Latency)); len(bins) > 0 && bins[0] >= lowestBin && bins[len(bins)-1] <= highestBin {
+			r.Counts.FirstBin, r.Counts.Latency = bins[0], make([]int64, bins[len(bins)-1]-bins[0]+1)
 			for bin, count := range from.Latency {
-				r.Counts.Latency[bin-bins[0]] = uint64(count)
+				r.Counts.Latency[bin-bins[0]] = count
 			}
 		}
 		for _, rule := range from.Rules {
@@ -59,8 +57,8 @@ func sliceOf(node string, summary events.Summary) slice {
 	return s
 }
 
-// maxBins spans from a microsecond to years.
-const maxBins = 2048
+// A sketch's bins lie between these, which span from under a microsecond to centuries.
+const lowestBin, highestBin = -512, 1535
 
 func total(counts map[record.Reason]int64) (sum int64) {
 	for _, count := range counts {
@@ -85,11 +83,8 @@ func (c *counts) add(other counts) {
 		c.FirstBin = other.FirstBin
 	}
 	first, end := min(c.FirstBin, other.FirstBin), max(c.FirstBin+len(c.Latency), other.FirstBin+len(other.Latency))
-	if end-first > maxBins {
-		return
-	}
 	if end-first > len(c.Latency) {
-		wider := make([]uint64, end-first)
+		wider := make([]int64, end-first)
 		copy(wider[c.FirstBin-first:], c.Latency)
 		c.Latency, c.FirstBin = wider, first
 	}
@@ -100,13 +95,15 @@ func (c *counts) add(other counts) {
 
 // quantile returns the latency, in milliseconds, that so large a part of the requests did not exceed.
 func (c *counts) quantile(q float64) float64 {
-	var all, seen uint64
+	var all, seen int64
 	for _, count := range c.Latency {
 		all += count
 	}
 	for i, count := range c.Latency {
 		if seen += count; count > 0 && float64(seen) >= q*float64(all) {
-			return math.Round(events.LatencyBins.Value(c.FirstBin+i)*1000) / 1000
+			// Rounding to decimal places instead would cost the shortest latencies their accuracy.
+			value, _ := strconv.ParseFloat(strconv.FormatFloat(events.LatencyBins.Value(c.FirstBin+i), 'g', 6, 64), 64)
+			return value
 		}
 	}
 	return 0
@@ -136,24 +133,4 @@ func (m *minute) add(second slice) {
 			to.Rules[i].Counts.add(rule.Counts)
 		}
 	}
-}
-
-// encode returns the slice as messages of at most that size, unless one row is larger.
-func (s slice) encode(maxSize int) [][]byte {
-	var encoded bytes.Buffer
-	_ = gob.NewEncoder(&encoded).Encode(s) // the types are fixed, and a buffer takes everything
-	if packed := squeeze.Pack(encoded.Bytes()); len(packed) <= maxSize || len(s.Rows) < 2 {
-		return [][]byte{packed}
-	}
-	first, second, half := s, s, len(s.Rows)/2
-	first.Rows, second.Rows = s.Rows[:half], s.Rows[half:]
-	return append(first.encode(maxSize), second.encode(maxSize)...)
-}
-
-func decode(message []byte) (s slice, err error) {
-	encoded, err := squeeze.Unpack(message)
-	if err == nil {
-		err = gob.NewDecoder(bytes.NewReader(encoded)).Decode(&s)
-	}
-	return s, err
 }

@@ -1,0 +1,133 @@
+package traffic
+
+import (
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/squeeze"
+)
+
+// A slice is stored as gzip of its fields in order, each number as a varint, and each text or list after its length. What
+// follows the last row is ignored, so a release can add to it. A day's query reads thousands, and gob took thrice as long.
+
+var errDamaged = errors.New("the stored traffic is damaged")
+
+// encode returns the slice as messages of at most that size, unless one row is larger.
+func (s slice) encode(maxSize int) [][]byte {
+	var e encoder
+	e.text(s.Node)
+	e.numbers(s.Start, s.Serial, int64(len(s.Rows)))
+	for _, r := range s.Rows {
+		e.text(r.Route, r.Upstream, r.Release)
+		e.counts(r.Counts)
+		e.numbers(int64(len(r.Rules)))
+		for _, rule := range r.Rules {
+			e.text(rule.Gate, rule.Rule)
+			e.counts(rule.Counts)
+		}
+	}
+	if packed := squeeze.Pack(e); len(packed) <= maxSize || len(s.Rows) < 2 {
+		return [][]byte{packed}
+	}
+	first, second, half := s, s, len(s.Rows)/2
+	first.Rows, second.Rows = s.Rows[:half], s.Rows[half:]
+	return append(first.encode(maxSize), second.encode(maxSize)...)
+}
+
+type encoder []byte
+
+func (e *encoder) numbers(numbers ...int64) {
+	for _, n := range numbers {
+		*e = binary.AppendUvarint(*e, uint64(n))
+	}
+}
+
+func (e *encoder) text(texts ...string) {
+	for _, text := range texts {
+		e.numbers(int64(len(text)))
+		*e = append(*e, text...)
+	}
+}
+
+func (e *encoder) counts(c counts) {
+	e.numbers(c.Requests, c.Errors, int64(len(c.Refused)))
+	for _, reason := range slices.Sorted(maps.Keys(c.Refused)) {
+		e.text(string(reason))
+		e.numbers(c.Refused[reason])
+	}
+	e.numbers(int64(c.FirstBin-lowestBin), int64(len(c.Latency)))
+	e.numbers(c.Latency...)
+}
+
+func decode(message []byte) (slice, error) {
+	encoded, err := squeeze.Unpack(message)
+	if err != nil {
+		return slice{}, err
+	}
+	d := decoder{rest: encoded}
+	s := slice{Node: d.text(), Start: d.number(), Serial: d.number()}
+	for n := d.length(); n > 0 && d.err == nil; n-- {
+		r := row{Route: d.text(), Upstream: d.text(), Release: d.text(), Counts: d.counts()}
+		for n := d.length(); n > 0 && d.err == nil; n-- {
+			r.Rules = append(r.Rules, ruleCounts{Gate: d.text(), Rule: d.text(), Counts: d.counts()})
+		}
+		s.Rows = append(s.Rows, r)
+	}
+	return s, d.err
+}
+
+// decoder gives zeros once it has failed.
+type decoder struct {
+	rest []byte
+	err  error
+}
+
+func (d *decoder) fail() { d.rest, d.err = nil, errDamaged }
+
+func (d *decoder) number() int64 {
+	n, size := binary.Uvarint(d.rest)
+	if size <= 0 || int64(n) < 0 {
+		d.fail()
+		return 0
+	}
+	d.rest = d.rest[size:]
+	return int64(n)
+}
+
+func (d *decoder) length() int {
+	if n := d.number(); n <= int64(len(d.rest)) {
+		return int(n)
+	}
+	d.fail()
+	return 0
+}
+
+func (d *decoder) text() (text string) {
+	n := d.length()
+	text, d.rest = string(d.rest[:n]), d.rest[n:]
+	return text
+}
+
+func (d *decoder) counts() counts {
+	c := counts{Requests: d.number(), Errors: d.number()}
+	for n := d.length(); n > 0 && d.err == nil; n-- {
+		if c.Refused == nil {
+			c.Refused = map[record.Reason]int64{}
+		}
+		reason := record.Reason(d.text())
+		c.Refused[reason] = d.number()
+	}
+	above, bins := d.number(), d.length()
+	if above > int64(highestBin-lowestBin+1-bins) {
+		d.fail()
+	} else if bins > 0 {
+		c.FirstBin, c.Latency = lowestBin+int(above), make([]int64, bins)
+		for i := range c.Latency {
+			c.Latency[i] = d.number()
+		}
+	}
+	return c
+}
