@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/config"
@@ -105,12 +107,16 @@ func (k *Keeper) RollBack(ctx context.Context, w Write, number uint64) (Outcome,
 		content, kept, err = config.RollBack(earlier.Body, current, k.Env)
 		return content, err
 	})
+	if refusal, _ := errors.AsType[Error](err); refusal.Fault == Invalid {
+		err = fmt.Errorf("revision %d cannot be restored as it is; get its text with `tidegate config %[1]d`, mend it, and apply that:\n%w", number, err)
+	}
 	outcome.Kept = kept
 	return outcome, err
 }
 
 // maxTries bounds how often an unconditional edit is made again after losing a race with another node's.
-const maxTries = 10
+// The pause between tries is random and grows, so that rivals do not meet again.
+const maxTries, retryPause = 20, 20 * time.Millisecond
 
 // edit takes a function from the latest document to the wanted one, both in public form.
 func (k *Keeper) edit(ctx context.Context, w Write, prefix string, change func(current []byte) ([]byte, error)) (outcome Outcome, err error) {
@@ -120,10 +126,11 @@ func (k *Keeper) edit(ctx context.Context, w Write, prefix string, change func(c
 		}
 	}
 	k.exclusively(func(settled config.Reader) {
-		for range maxTries {
+		for try := range maxTries {
 			if outcome, err = k.try(ctx, w, prefix, change); !errors.Is(err, journal.ErrConflict) || !w.unconditional() {
 				break
 			}
+			time.Sleep(rand.N(retryPause * time.Duration(try+1)))
 		}
 		if err == nil && !w.DryRun && k.serving.Load().refused != nil {
 			k.reload(settled) // the edit may have mended what was wrong
