@@ -62,6 +62,16 @@ func (n *NATS) connect() *nats.Conn {
 	return conn
 }
 
+// JetStream returns a client that lasts until the server stops.
+func (n *NATS) JetStream() jetstream.JetStream {
+	n.t.Helper()
+	js, err := jetstream.New(n.connect())
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	return js
+}
+
 // Subscribe collects what is published from now until the server stops.
 func (n *NATS) Subscribe(subject string) *Subscriber {
 	n.t.Helper()
@@ -78,12 +88,10 @@ func (n *NATS) Subscribe(subject string) *Subscriber {
 // Replay waits for a stream to exist, and collects all that it holds or comes to hold.
 func (n *NATS) Replay(stream string) *Subscriber {
 	n.t.Helper()
-	js, err := jetstream.New(n.connect())
-	if err != nil {
-		n.t.Fatal(err)
-	}
+	js := n.JetStream()
 	var consumer jetstream.Consumer
 	Eventually(n.t, "the stream "+stream+" exists", func() bool {
+		var err error
 		consumer, err = js.CreateConsumer(n.t.Context(), stream, jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: Patience})
 		return err == nil
 	})
