@@ -2,7 +2,9 @@
 package docs
 
 import (
+	"bytes"
 	"encoding"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -10,6 +12,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/config"
@@ -30,6 +35,8 @@ func pages(t *testing.T) map[string]string {
 	return texts
 }
 
+var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
+
 // An example that has no upstreams or no routes is checked with these.
 var implied = map[string]string{
 	"upstreams": "upstreams: { app: { endpoints: [http://127.0.0.1:3000] } }\n",
@@ -39,7 +46,7 @@ var implied = map[string]string{
 func TestEveryExampleLoads(t *testing.T) {
 	examples := 0
 	for name, text := range pages(t) {
-		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(text, -1) {
+		for _, block := range yamlBlock.FindAllStringSubmatch(text, -1) {
 			example := block[1]
 			for section, lines := range implied {
 				if !regexp.MustCompile("(?m)^" + section + ":").MatchString(example) {
@@ -61,6 +68,39 @@ func TestEveryExampleLoads(t *testing.T) {
 	}
 	if examples == 0 {
 		t.Error("found no examples")
+	}
+}
+
+func TestEveryExamplePassesTheSchema(t *testing.T) {
+	source, err := jsonschema.UnmarshalJSON(bytes.NewReader(config.Schema()))
+	compiler := jsonschema.NewCompiler()
+	if err != nil || compiler.AddResource("schema.json", source) != nil {
+		t.Fatal(err)
+	}
+	schema := compiler.MustCompile("schema.json")
+	validate := func(name string, example []byte) {
+		var settings any
+		err := yaml.Unmarshal(example, &settings)
+		if err == nil {
+			text, _ := json.Marshal(settings)
+			settings, _ = jsonschema.UnmarshalJSON(bytes.NewReader(text))
+			err = schema.Validate(settings)
+		}
+		if err != nil {
+			t.Errorf("%s: %v\nin\n%s", name, err, example)
+		}
+	}
+	for name, text := range pages(t) {
+		for _, block := range yamlBlock.FindAllStringSubmatch(text, -1) {
+			validate(name, []byte(block[1]))
+		}
+	}
+	for _, name := range []string{"../internal/demo/tidegate.yaml", "../cmd/tidegate/starter.yaml"} {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		validate(name, text)
 	}
 }
 

@@ -81,7 +81,7 @@ const Sent = "document"
 func LoadAs(name, path string, read Reader, env Env) (*Document, error) {
 	doc, err := load(name, path, read, env, nil)
 	if err == nil && doc.Source == NATS {
-		if doc.refuseLiteralSecrets(); !slices.ContainsFunc(doc.text.Keys(), isShared) {
+		if doc.refuseLiteralSecrets(doc.Report); !slices.ContainsFunc(doc.text.Keys(), isShared) {
 			doc.awaitFleet()
 		}
 	}
@@ -105,7 +105,7 @@ func load(name, path string, read Reader, env Env, skip func(key string) bool) (
 }
 
 func (d *Document) decode(report *check.Report, skip func(key string) bool) *check.Field {
-	return d.text.Decode(&d.Settings, report, yamldoc.Options{Env: d.env, Planned: planned, Skip: skip, OnSecret: d.noteSecret})
+	return d.text.Decode(&d.Settings, report, yamldoc.Options{Env: d.env, Planned: planned, Skip: skip, OnValue: d.noteValue})
 }
 
 // settle gives the node settings their defaults and checks them.
@@ -130,6 +130,7 @@ func (d *Document) settle() {
 	}
 	d.Redis.Check(d.At.Key("redis"))
 	d.NATS.Settle(d.At.Key("nats"), d.Files)
+	listen.CheckSecrets(d.Listen, listeners, d.Source == NATS && d.At.Key("nats").Key("url").Present())
 	d.Connections.Check(d.At.Key("connections"))
 	addresses := d.Addresses()
 	for i, address := range addresses {
@@ -158,7 +159,7 @@ func (d *Document) IncludedConsumers() (included Consumers, at *check.Field) {
 	if !ok {
 		return included, nil
 	}
-	at = yamldoc.Decode(content, &included, d.Report.Include(d.Files.Resolve(d.ConsumersFile)), yamldoc.Options{Env: d.env, Planned: planned})
+	at = yamldoc.Decode(content, &included, d.Report.Include(d.Files.Resolve(d.ConsumersFile)), yamldoc.Options{Env: d.env, Planned: planned, OnValue: refuseMask})
 	return included, at
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tidegate/tidegate/internal/check"
@@ -46,29 +45,17 @@ func Edit(content []byte, value string, present bool, path ...string) ([]byte, e
 	if text == nil {
 		return nil, errors.New("there are no settings yet; write a whole document first")
 	}
-	parent, name := path[:len(path)-1], path[len(path)-1]
-	wanted := text.Keys(parent...)
-	var change yamldoc.Change
 	var err error
-	switch known := slices.Contains(wanted, name); {
-	case present && !known:
-		wanted = append(wanted, name)
-		fallthrough
+	switch _, known := text.Get(path...); {
 	case present:
-		change, err = text.Set(value, path...)
+		text, err = text.Set(yamldoc.Setting{Path: path, Value: value})
 	case known:
-		wanted = slices.DeleteFunc(wanted, func(key string) bool { return key == name })
-		change, err = text.Delete(path...)
+		text, err = text.Delete(path...)
 	default:
 		err = fmt.Errorf("%s: %w", strings.Join(path, "."), ErrNoEntry)
 	}
 	if err != nil {
 		return nil, err
 	}
-	content = text.With(change)
-	// A syntax error is left for loading to report.
-	if after := parsed(content); after != nil && !slices.Equal(slices.Sorted(slices.Values(after.Keys(parent...))), slices.Sorted(slices.Values(wanted))) {
-		return nil, fmt.Errorf("%s cannot be changed by itself; change it in the whole document", strings.Join(path, "."))
-	}
-	return content, nil
+	return text.Bytes(), nil
 }

@@ -1,9 +1,10 @@
 package config
 
 import (
+	"bytes"
+	"errors"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/yamldoc"
@@ -53,8 +54,8 @@ func LoadFleet(path string, read Reader, env Env, shared Shared) (*Document, err
 	if doc.At = doc.decode(report, isNodeKey); doc.At == nil {
 		return doc, nil
 	}
-	doc.refuseLiteralSecrets()
 	doc.checkRepeats(path, report)
+	doc.refuseLiteralSecrets(report)
 	doc.At.Adopt(node)
 	return doc, nil
 }
@@ -70,9 +71,9 @@ func (d *Document) awaitFleet() {
 	}
 }
 
-func (d *Document) refuseLiteralSecrets() {
-	for _, value := range d.secrets {
-		if _, hashed := hashOf(value); isShared(value.At.Keys()[0]) && value.Secret() && !hashed {
+func (d *Document) refuseLiteralSecrets(report *check.Report) {
+	for _, value := range slices.Concat(d.secrets, d.text.Unused(report, unused{})) {
+		if _, hashed := hashOf(value); !isNodeKey(value.At.Keys()[0]) && isSecret(value) && !hashed {
 			value.At.Errorf("looks like a secret, which `source: nats` never stores; put it in each node's environment and write ${NAME}")
 		}
 	}
@@ -84,9 +85,9 @@ func (d *Document) checkRepeats(path string, report *check.Report) {
 		return
 	}
 	var repeated, own Settings
-	options := yamldoc.Options{Env: d.env, Skip: func(key string) bool { return !isNodeKey(key) }, OnSecret: d.noteSecret}
+	options := yamldoc.Options{Env: d.env, Skip: func(key string) bool { return !isNodeKey(key) }, OnValue: d.noteValue}
 	at := d.text.Decode(&repeated, report, options)
-	options.OnSecret = nil
+	options.OnValue = nil
 	yamldoc.Decode(d.Files.Used[path], &own, check.NewReport(path), options)
 	for _, key := range d.text.Keys() {
 		if i := nodeField(key); i != nil && !reflect.DeepEqual(reflect.ValueOf(repeated).FieldByIndex(i).Interface(), reflect.ValueOf(own).FieldByIndex(i).Interface()) {
@@ -107,24 +108,32 @@ func (d *Document) Revision() ([]byte, error) {
 	if d.Source != NATS || !slices.ContainsFunc(d.text.Keys(), isNodeKey) {
 		return content, nil
 	}
-	// Inside { }, neighbours share a comma, so it can take more than one round.
-	for {
-		report := check.NewReport("the settings without the node's own")
-		text := yamldoc.Parse(content, report)
-		if text == nil {
-			return nil, report.Err()
-		}
-		var changes []yamldoc.Change
-		for _, key := range slices.DeleteFunc(text.Keys(), func(key string) bool { return !isNodeKey(key) }) {
-			change, err := text.Delete(key)
-			if err != nil {
-				return nil, err
-			}
-			changes = append(changes, change)
-		}
-		if len(changes) == 0 {
-			return []byte(strings.TrimLeft(string(content), "\r\n")), nil
-		}
-		content = text.With(changes...)
+	report := check.NewReport("the settings without the node's own")
+	text := yamldoc.Parse(content, report)
+	if text == nil {
+		return nil, report.Err()
 	}
+	for _, key := range slices.DeleteFunc(text.Keys(), func(key string) bool { return !isNodeKey(key) }) {
+		if len(text.Keys()) == 1 {
+			return nil, errors.New("the document has only node settings, which a fleet does not share; give it `routes`")
+		}
+		var err error
+		if text, err = text.Detach(key); err == nil {
+			text, err = text.Delete(key)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	// An alias can carry a node's secret to a setting that takes it for plain text.
+	text.Decode(new(Settings), check.NewReport(""), yamldoc.Options{OnValue: func(value yamldoc.Scalar) error {
+		if anyMask.MatchString(value.Typed) {
+			report.Add(check.Problem{Path: value.At.Path(), Message: "is an alias of a node's secret, which `source: nats` never stores; write ${NAME}"})
+		}
+		return nil
+	}})
+	if err := report.Err(); err != nil {
+		return nil, err
+	}
+	return bytes.TrimLeft(text.Bytes(), "\r\n"), nil
 }

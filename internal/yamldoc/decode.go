@@ -12,6 +12,9 @@ import (
 	"github.com/tidegate/tidegate/internal/check"
 )
 
+// anchorsPrefix starts the top-level keys that only hold anchors.
+const anchorsPrefix = "x-"
+
 // Options are the settings of one Decode.
 type Options struct {
 	// Env looks up a ${NAME}. If it is nil, a value that uses one is left unknown and unchecked.
@@ -20,8 +23,8 @@ type Options struct {
 	Planned map[reflect.Type][]string
 	// Skip, if set, says which top-level keys to pass over.
 	Skip func(key string) bool
-	// OnSecret, if set, is told of each value whose type is a Secret, whatever it holds.
-	OnSecret func(Scalar)
+	// OnValue, if set, is told of each single value before it is read. An error refuses the value.
+	OnValue func(Scalar) error
 }
 
 // Shorthand is a struct that can also be typed as one word.
@@ -67,7 +70,7 @@ type decoder struct {
 
 func (d *decoder) value(node *yaml.Node, into reflect.Value, at *check.Field) {
 	node = resolve(node)
-	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
+	if hasOwnTag(node) {
 		fail(at, "a YAML tag means nothing here; put a value that starts with ! in quotes")
 		return
 	}
@@ -127,7 +130,7 @@ func (d *decoder) section(node *yaml.Node, into reflect.Value, at *check.Field) 
 		}
 		if index, ok := fields[e.name]; ok {
 			d.value(e.value, into.FieldByIndex(index), define(at, e.name, e.key, e.value))
-		} else if at != d.root || !strings.HasPrefix(e.name, "x-") {
+		} else if at != d.root || !strings.HasPrefix(e.name, anchorsPrefix) {
 			strangers = append(strangers, e)
 		}
 	}
@@ -161,6 +164,9 @@ func (d *decoder) section(node *yaml.Node, into reflect.Value, at *check.Field) 
 type entry struct {
 	name       string
 	key, value *yaml.Node
+	// parent is the mapping in which it is typed, and index is where that has its key.
+	parent *yaml.Node
+	index  int
 }
 
 // entries returns a mapping's entries with its merge keys applied, and reports duplicates.
@@ -196,12 +202,12 @@ func (d *decoder) split(mapping *yaml.Node, at *check.Field) (own []entry, merge
 		d.report.Add(check.Problem{Position: position(node), Path: at.Path(), Message: message})
 	}
 	firstLine := map[string]int{}
-	for pair := range slices.Chunk(mapping.Content, 2) {
-		key, value := resolve(pair[0]), pair[1]
+	for i := 0; i < len(mapping.Content); i += 2 {
+		key, value := resolve(mapping.Content[i]), mapping.Content[i+1]
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			problem(key, "a key must be a single word")
-		case key.ShortTag() == "!!merge":
+		case isMerge(key):
 			sources := []*yaml.Node{value}
 			if resolve(value).Kind == yaml.SequenceNode {
 				sources = resolve(value).Content
@@ -217,7 +223,7 @@ func (d *decoder) split(mapping *yaml.Node, at *check.Field) (own []entry, merge
 			problem(key, "duplicate key "+check.Quote(key.Value)+"; it is already on line "+strconv.Itoa(firstLine[key.Value]))
 		default:
 			firstLine[key.Value] = key.Line
-			own = append(own, entry{name: key.Value, key: key, value: value})
+			own = append(own, entry{name: key.Value, key: key, value: value, parent: mapping, index: i})
 		}
 	}
 	return own, merged

@@ -8,22 +8,6 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// place is a `key: value` entry of a mapping.
-type place struct {
-	parent     *yaml.Node
-	index      int
-	key, value *yaml.Node
-}
-
-func child(mapping *yaml.Node, name string) (place, bool) {
-	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
-		if resolve(mapping.Content[i]).Value == name {
-			return place{mapping, i, mapping.Content[i], mapping.Content[i+1]}, true
-		}
-	}
-	return place{}, false
-}
-
 // visible returns the entries that a mapping has once its aliases and merge keys are applied.
 func visible(node *yaml.Node) []entry {
 	if node = resolve(node); node.Kind != yaml.MappingNode {
@@ -33,15 +17,24 @@ func visible(node *yaml.Node) []entry {
 	return d.entries(node, d.root)
 }
 
+// named returns the visible entries by name. A nil node has none.
+func (t *Text) named(node *yaml.Node) map[string]entry {
+	if node != nil && t.byName[node] == nil {
+		t.byName[node] = map[string]entry{}
+		for _, e := range visible(node) {
+			e.key = e.parent.Content[e.index] // as it is typed, which may be as an alias
+			t.byName[node][e.name] = e
+		}
+	}
+	return t.byName[node]
+}
+
 func (t *Text) lookUp(path []string) (found entry, ok bool) {
 	found.value = t.root
 	for _, name := range path {
-		entries := visible(found.value)
-		i := slices.IndexFunc(entries, func(e entry) bool { return e.name == name })
-		if i < 0 {
+		if found, ok = t.named(found.value)[name]; !ok {
 			return entry{}, false
 		}
-		found = entries[i]
 	}
 	return found, true
 }
@@ -68,11 +61,11 @@ func (t *Text) Get(path ...string) (string, bool) {
 		span = Span{min(t.nextLine(t.head(found.key, found.value)), t.lineStart(span.Start)), t.entryEnd(found.key, found.value)}
 		return reindent(t.At(span), "", "\n") + "\n", true
 	}
-	first, rest, wrapped := strings.Cut(t.At(span), "\n")
+	first, rest, wrapped := strings.Cut(lineFeeds.Replace(t.At(span)), "\n")
 	if !wrapped {
 		return first + "\n", true
 	}
-	return strings.TrimSuffix(first, "\r") + "\n" + reindent(rest, "", "\n") + "\n", true
+	return first + "\n" + reindent(rest, "", "\n") + "\n", true
 }
 
 // head returns the offset just past an entry's colon and its value's anchor.
@@ -80,7 +73,7 @@ func (t *Text) head(key, value *yaml.Node) int {
 	if end := t.afterProperties(value); end > t.offset(value) {
 		return end
 	}
-	return t.skipBlank(t.span(key).End) + len(":")
+	return min(t.skipBlank(t.span(key).End)+len(":"), len(t.content))
 }
 
 // entryEnd returns the end of the last line of an entry in a block, which may be a comment indented under it.
@@ -101,11 +94,13 @@ func (t *Text) entryEnd(key, value *yaml.Node) int {
 
 func isComment(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "#") }
 
-func indentation(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
+func indentation(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
+
+var lineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // reindent gives the least indented line of the text that indentation, and moves the others with it.
 func reindent(text, indent, newline string) string {
-	lines := strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
+	lines := strings.Split(lineFeeds.Replace(text), "\n")
 	least := len(text)
 	for _, line := range lines {
 		if strings.TrimSpace(line) != "" && !isComment(line) {
@@ -136,9 +131,27 @@ func (t *Text) Digests(path ...string) map[string]uint64 {
 
 func digest(node *yaml.Node) uint64 {
 	node = resolve(node)
+	if isNull(node) {
+		return 1
+	}
 	sum := maphash.String(digestSeed, node.Value) + uint64(node.Kind)
-	for _, child := range node.Content {
-		sum = maphash.Comparable(digestSeed, [2]uint64{sum, digest(child)})
+	mix := func(part uint64) { sum = maphash.Comparable(digestSeed, [2]uint64{sum, part}) }
+	if hasOwnTag(node) {
+		mix(maphash.String(digestSeed, node.Tag))
+	}
+	children := node.Content
+	if node.Kind == yaml.MappingNode && slices.ContainsFunc(children, isMerge) {
+		children = nil
+		for _, e := range visible(node) {
+			children = append(children, e.key, e.value)
+		}
+	}
+	for i, child := range children {
+		if key := resolve(child); node.Kind == yaml.MappingNode && i%2 == 0 {
+			mix(maphash.String(digestSeed, key.Value))
+		} else {
+			mix(digest(child))
+		}
 	}
 	return sum
 }

@@ -4,9 +4,7 @@ package yamldoc
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -68,22 +66,6 @@ func parse(content []byte, report *check.Report) *yaml.Node {
 		return nil
 	}
 	return root
-}
-
-var escapes = regexp.MustCompile(`(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\\\`)
-
-// joinSurrogates respells the one thing that JSON has and YAML lacks: a character written as two escapes.
-func joinSurrogates(content []byte) []byte {
-	if len(content) > MaxSize || !bytes.Contains(content, []byte(`\u`)) || !json.Valid(content) {
-		return content
-	}
-	return escapes.ReplaceAllFunc(content, func(escape []byte) []byte {
-		var text string
-		if len(escape) == len(`\\`) || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &text) != nil {
-			return escape
-		}
-		return []byte(text)
-	})
 }
 
 // expansion measures a document as if its aliases were written out, without writing them out.
@@ -179,6 +161,12 @@ func position(node *yaml.Node) check.Position {
 
 func isNull(node *yaml.Node) bool {
 	return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}
+
+func isMerge(key *yaml.Node) bool { return resolve(key).ShortTag() == "!!merge" }
+
+func hasOwnTag(node *yaml.Node) bool {
+	return node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!")
 }
 
 func resolve(node *yaml.Node) *yaml.Node {

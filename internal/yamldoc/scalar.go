@@ -26,43 +26,6 @@ type Secret interface {
 	Secret(path []string, typed string) bool
 }
 
-// Scalar is a value in a document, at one of the paths that use it.
-type Scalar struct {
-	At *check.Field
-	// Type is a pointer to the setting.
-	Type Secret
-	// Typed is the value with its ${NAME} unexpanded.
-	Typed string
-	text  *Text
-	node  *yaml.Node
-}
-
-// Secret reports whether the value gives a secret away.
-func (s Scalar) Secret() bool { return s.Type.Secret(s.At.Keys(), s.Typed) }
-
-// SpelledFor returns the value's text for the place of another: as it is typed, unless it would read differently there.
-func (s Scalar) SpelledFor(other Scalar) string {
-	typed := s.text.At(s.Span())
-	fitsAnywhere := !strings.Contains(typed, "\n") && (s.node.Style != 0 || !strings.ContainsAny(typed, ",[]{}"))
-	if fitsAnywhere || s.lineBefore() == other.lineBefore() && other.endsLine() {
-		return typed
-	}
-	return Quote(s.Typed)
-}
-
-func (s Scalar) lineBefore() string {
-	start := s.Span().Start
-	return s.text.At(Span{s.text.lineStart(start), start})
-}
-
-func (s Scalar) endsLine() bool {
-	end := s.Span().End
-	return s.text.skipBlank(end) >= s.text.lineEnd(end)
-}
-
-// Span returns where the value is typed, which for an alias is at its anchor.
-func (s Scalar) Span() Span { return s.text.span(s.node) }
-
 // Verbatim is text that keeps its white space and may be empty.
 type Verbatim string
 
@@ -85,8 +48,12 @@ func (d *decoder) scalar(node *yaml.Node, into reflect.Value, at *check.Field) {
 		fail(at, "expected a single value, not a list or `key: value` entries")
 		return
 	}
-	if secret && d.OnSecret != nil {
-		d.OnSecret(Scalar{At: at, Type: holder, Typed: node.Value, text: d.text, node: node})
+	d.text.decoded[node] = true
+	if d.OnValue != nil {
+		if err := d.OnValue(Scalar{At: at, Type: holder, Typed: node.Value, text: d.text, node: node}); err != nil {
+			fail(at, "%v", err)
+			return
+		}
 	}
 	text, ok := d.expand(node.Value, at)
 	if !ok {

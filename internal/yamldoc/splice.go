@@ -5,187 +5,219 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
-
-	"github.com/tidegate/tidegate/internal/check"
 )
-
-// ErrShared refuses an edit that would also change whatever else uses an anchor.
-var ErrShared = errors.New("comes from an alias or a merge key; change it in the whole document")
 
 const defaultIndent = 2
 
-// Set returns the change that gives a path a value, which is YAML as Get returns it. A new entry goes last.
-func (t *Text) Set(value string, path ...string) (Change, error) {
-	if current, ok := t.Get(path...); ok && tidy(current) == tidy(value) {
-		return Change{}, nil
+// layout is a way to write a value. Each keeps less of how it was sent than the one before, and suits more places.
+type layout int
+
+const (
+	asSent layout = iota
+	ownLines
+	writtenOut
+)
+
+// set returns the change that gives a path a value.
+func (t *Text) set(path []string, value fragment, how layout) (Change, error) {
+	if how == writtenOut {
+		value = fragment{asJSON(value.node), &yaml.Node{Kind: yaml.AliasNode, Alias: resolve(value.node)}}
 	}
-	holder := place{value: t.root}
+	holder := entry{value: t.root}
 	for i, name := range path {
-		if holder.value.Kind == yaml.AliasNode {
-			return Change{}, fmt.Errorf("%s %w", strings.Join(path[:i], "."), ErrShared)
+		next, found := t.named(holder.value)[name]
+		switch {
+		case holder.value.Kind == yaml.AliasNode:
+			return Change{}, shared(path[:i])
+		case next.parent == holder.value:
+			holder = next
+		case found && i < len(path)-1:
+			return Change{}, shared(path[:i+1])
+		default:
+			for _, inner := range slices.Backward(path[i+1:]) {
+				value = t.under(inner, value)
+			}
+			return t.add(holder, name, value, how)
 		}
-		next, found := child(holder.value, name)
-		if _, merged := t.lookUp(path[:i+1]); !found && merged && i < len(path)-1 {
-			return Change{}, fmt.Errorf("%s %w", strings.Join(path[:i+1], "."), ErrShared)
-		}
-		if !found {
-			return t.add(holder, path[i:], tidy(value))
-		}
-		holder = next
 	}
-	return t.replace(holder, tidy(value))
+	return t.replace(holder, value, how), nil
 }
 
-var documentMarks = regexp.MustCompile(`^\x{FEFF}?(?:\s*\n)?(?:--- *\n)?`)
-
-// tidy removes what only a whole file has.
-func tidy(value string) string {
-	value = documentMarks.ReplaceAllString(strings.ReplaceAll(value, "\r\n", "\n"), "")
-	return reindent(strings.TrimRight(value, " \t\n"), "", "\n")
+// under returns a mapping of one entry.
+func (t *Text) under(name string, value fragment) fragment {
+	key := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: name}
+	return fragment{
+		lineFeeds.Replace(spellKey(name) + ":" + t.afterColon(value, "", 1, asSent)),
+		&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value.node}},
+	}
 }
-
-var blockStart = regexp.MustCompile(`^(?:#|- |-\n|(?:"[^"\n]*"|'[^'\n]*'|[^\s\[{"'][^\n]*?) *:(?:\s|$))`)
 
 // afterColon returns all that follows the colon of a key in that column. The comment stays on the key's line.
-func (t *Text) afterColon(value, comment string, column int) string {
+func (t *Text) afterColon(value fragment, comment string, column int, how layout) string {
 	indent := strings.Repeat(" ", column-1+t.indentStep())
-	if blockStart.MatchString(value) {
-		return comment + t.newline() + reindent(value, indent, t.newline())
+	if how == ownLines || isBlock(value.node) || isComment(value.text) {
+		return comment + t.newline() + reindent(value.text, indent, t.newline())
 	}
-	first, rest, wrapped := strings.Cut(value, "\n")
+	first, rest, wrapped := strings.Cut(value.text, "\n")
 	if wrapped {
 		return " " + first + comment + t.newline() + reindent(rest, indent, t.newline())
 	}
 	return " " + first + comment
 }
 
-func (t *Text) replace(p place, value string) (Change, error) {
-	if isFlow(p.parent) {
-		inline, err := t.inline(value)
-		span := t.span(p.value)
-		if span.Start == span.End {
-			inline = " " + inline
-		}
-		return Change{span, inline}, err
+// ending returns the line break that a block scalar needs at the very end of a document, to keep its own.
+func (t *Text) ending(value fragment, offset int) string {
+	if offset == len(t.content) && isBlockScalar(lastValue(value.node)) {
+		return t.newline()
 	}
-	head := t.head(p.key, p.value)
-	if isBlock(p.value) {
-		return Change{Span{head, t.entryEnd(p.key, p.value)}, t.afterColon(value, t.At(Span{head, t.lineEnd(head)}), p.key.Column)}, nil
-	}
-	end := max(head, t.span(p.value).End)
-	return Change{Span{head, t.lineEnd(end)}, t.afterColon(value, t.At(Span{end, t.lineEnd(end)}), p.key.Column)}, nil
+	return ""
 }
 
-// add puts the rest of a path, with its value, into the holder's value.
-func (t *Text) add(holder place, path []string, value string) (Change, error) {
-	for _, name := range slices.Backward(path[1:]) {
-		value = tidy(spellKey(name) + ":" + t.afterColon(value, "", 1))
+func (t *Text) replace(e entry, value fragment, how layout) Change {
+	if isFlow(e.parent) {
+		return t.replaceInFlow(e, value)
 	}
+	head, old := t.head(e.key, e.value), t.span(e.value)
+	span := Span{head, t.lineEnd(max(head, old.End))}
+	comment := t.At(Span{max(head, old.End), span.End})
+	switch {
+	case isBlock(e.value):
+		span.End, comment = max(head, t.entryEnd(e.key, e.value)), t.At(Span{head, t.lineEnd(head)})
+	case old.Start > t.lineEnd(head):
+		// The value is on a line of its own, and comments may stand before it.
+		before := strings.TrimRight(t.At(Span{head, old.Start}), " \t\r\n")
+		comment, how = before+comment, ownLines
+	}
+	return Change{span, t.afterColon(value, comment, e.key.Column, how) + t.ending(value, span.End)}
+}
+
+func (t *Text) replaceInFlow(e entry, value fragment) Change {
+	inline := t.inline(value, e.key)
+	if !isOmitted(e.value) {
+		return Change{t.span(e.value), inline}
+	}
+	end := t.span(e.key).End
+	if t.has(t.skipBlank(end), ":") {
+		end = t.head(e.key, e.value)
+		return Change{Span{end, end}, " " + inline}
+	}
+	return Change{Span{end, end}, ": " + inline}
+}
+
+// add puts an entry into the holder's value.
+func (t *Text) add(holder entry, name string, value fragment, how layout) (Change, error) {
 	mapping := holder.value
-	if len(mapping.Content) == 0 && holder.parent != nil {
-		return t.replace(holder, tidy(spellKey(path[0])+":"+t.afterColon(value, "", 1)))
+	if len(mapping.Content) == 0 {
+		span := t.span(mapping)
+		if mapping.Kind == yaml.MappingNode && (holder.parent == nil || strings.Contains(t.At(span), "#")) {
+			return Change{Span{span.Start + 1, span.Start + 1}, Quote(name) + ": " + t.inline(value, mapping) + " "}, nil
+		}
+		if holder.parent != nil {
+			return t.replace(holder, t.under(name, value), asSent), nil
+		}
 	}
-	if mapping.Kind != yaml.MappingNode || len(mapping.Content) == 0 {
+	if mapping.Kind != yaml.MappingNode {
 		return Change{}, errors.New("the document has no `key: value` entries to add to")
 	}
-	lastKey, lastValue := mapping.Content[len(mapping.Content)-2], mapping.Content[len(mapping.Content)-1]
+	index := len(mapping.Content) - 2
+	last := entry{parent: mapping, index: index, key: mapping.Content[index], value: mapping.Content[index+1]}
 	if isFlow(mapping) {
-		inline, err := t.inline(value)
-		end, gap, keyAt := t.span(lastValue).End, " ", t.offset(lastKey)
-		if before := t.At(Span{t.lineStart(keyAt), keyAt}); strings.TrimSpace(before) == "" {
-			gap = t.newline() + before
-		}
-		return Change{Span{end, end}, "," + gap + Quote(path[0]) + ": " + inline}, err
+		return t.addInFlow(last, Quote(name)+": "+t.inline(value, last.key)), nil
 	}
-	end := t.entryEnd(lastKey, lastValue)
-	return Change{Span{end, end}, t.newline() + strings.Repeat(" ", lastKey.Column-1) + spellKey(path[0]) + ":" + t.afterColon(value, "", lastKey.Column)}, nil
+	line := strings.Repeat(" ", last.key.Column-1) + spellKey(name) + ":" + t.afterColon(value, "", last.key.Column, how)
+	if t.span(last.value).End == len(t.content) && isBlockScalar(lastValue(last.value)) {
+		// A line after it would add a line break to that value.
+		start := t.whole(last).Start
+		return Change{Span{start, start}, line + t.newline()}, nil
+	}
+	end := t.entryEnd(last.key, last.value)
+	return Change{Span{end, end}, t.newline() + line + t.ending(value, end)}, nil
 }
 
-// Delete returns the change that removes an entry, with the comment just above it.
-func (t *Text) Delete(path ...string) (Change, error) {
-	p := place{value: t.root}
-	for i, name := range path {
-		var found bool
-		if p, found = child(p.value, name); !found {
-			return Change{}, fmt.Errorf("%s %w", strings.Join(path[:i+1], "."), ErrShared)
-		}
+func (t *Text) addInFlow(last entry, text string) Change {
+	end := t.span(last.value).End
+	margin, ownLine := t.margin(last.key)
+	if !ownLine {
+		return Change{Span{end, end}, ", " + text}
 	}
-	if isFlow(p.parent) {
-		return Change{Span: t.flowEntry(p)}, nil
+	// A comment stays with the entry that it follows.
+	rest := t.At(Span{end, t.lineEnd(end)})
+	if comment := strings.TrimPrefix(strings.TrimLeft(rest, " "), ","); isComment(comment) {
+		return Change{Span{end, end + len(rest)}, ", " + strings.TrimSpace(comment) + t.newline() + margin + text + strings.Repeat(",", strings.Count(rest[:len(rest)-len(comment)], ","))}
 	}
-	start := t.lineStart(t.offset(p.key))
+	return Change{Span{end, end}, "," + t.newline() + margin + text}
+}
+
+// margin returns the white space before a node, and whether that is all that its line has before it.
+func (t *Text) margin(node *yaml.Node) (string, bool) {
+	end := t.offset(node)
+	start := len(bytes.TrimRight(t.content[:end], " \t"))
+	if start > 0 && !isSpace(t.content[start-1]) {
+		return "", false
+	}
+	return t.At(Span{start, end}), true
+}
+
+// whole returns all that goes with an entry when it is removed.
+func (t *Text) whole(e entry) Span {
+	if isFlow(e.parent) {
+		return t.wholeInFlow(e)
+	}
+	start := t.lineStart(t.offset(e.key))
 	for start > 0 {
-		above := t.lineStart(len(bytes.TrimSuffix(t.content[:start-1], []byte("\r"))))
-		if line := t.At(Span{above, start}); !isComment(line) || indentation(line) != p.key.Column-1 {
+		above := t.lineStart(start - 1)
+		if t.has(start-2, "\r\n") {
+			above = t.lineStart(start - 2)
+		}
+		if line := t.At(Span{above, start}); !isComment(line) || indentation(line) != e.key.Column-1 {
 			break
 		}
 		start = above
 	}
-	return Change{Span: Span{start, t.nextLine(t.entryEnd(p.key, p.value))}}, nil
+	return Span{start, t.nextLine(t.entryEnd(e.key, e.value))}
 }
 
-// flowEntry returns an entry inside { } with one of the commas beside it.
-func (t *Text) flowEntry(p place) Span {
-	span := Span{t.offset(p.key), t.span(p.value).End}
+// wholeInFlow returns an entry inside { } with one of the commas beside it.
+func (t *Text) wholeInFlow(e entry) Span {
+	span := Span{t.offset(e.key), t.span(e.value).End}
 	if after := t.skipBlank(span.End); t.has(after, ",") {
-		for span.End = after + 1; span.End < len(t.content) && isSpace(t.content[span.End]); {
-			span.End++
+		span.End = t.skipSpace(after + 1)
+	} else if e.index > 0 {
+		// With a comment in between, the document is not JSON, and the comma can stay.
+		if before := t.span(e.parent.Content[e.index-1]).End; before <= span.Start && !strings.Contains(t.At(Span{before, span.Start}), "#") {
+			span.Start = before
 		}
-	} else if p.index > 0 {
-		span.Start = t.span(p.parent.Content[p.index-1]).End
 	}
 	return span
 }
 
-// inline returns a value in a form that can stand inside { }, and that keeps a JSON document JSON.
-func (t *Text) inline(value string) (string, error) {
-	if json.Valid([]byte(value)) || !blockStart.MatchString(value) && !strings.ContainsAny(value, "#\n") && strings.ContainsAny(value[:min(1, len(value))], "{[*") && !json.Valid(t.content) {
-		return value, nil
-	}
-	report := check.NewReport("the value")
-	parsed := Parse([]byte(value), report)
-	if parsed == nil {
-		return "", report.Err()
-	}
-	return asJSON(parsed.root), nil
+func (t *Text) skipSpace(offset int) int {
+	return len(t.content) - len(bytes.TrimLeft(t.content[offset:], " \t\r\n"))
 }
 
-func asJSON(node *yaml.Node) string {
-	var items []string
-	switch node = resolve(node); node.Kind {
-	case yaml.SequenceNode:
-		for _, item := range node.Content {
-			items = append(items, asJSON(item))
+// inline returns a value in a form that can follow that key inside { }, and that keeps a JSON document JSON.
+func (t *Text) inline(value fragment, key *yaml.Node) string {
+	isFlowYAML := !t.isJSON() && (isFlow(value.node) || value.node.Kind == yaml.AliasNode)
+	if !isFlowYAML && !json.Valid([]byte(value.text)) {
+		return asJSON(value.node)
+	}
+	margin, ownLine := t.margin(key)
+	if !ownLine {
+		if t.isJSON() && strings.Contains(value.text, "\n") {
+			return asJSON(value.node)
 		}
-		return "[" + strings.Join(items, ", ") + "]"
-	case yaml.MappingNode:
-		for _, e := range visible(node) {
-			items = append(items, Quote(e.name)+": "+asJSON(e.value))
-		}
-		return "{" + strings.Join(items, ", ") + "}"
+		margin = strings.Repeat(" ", t.indentStep())
 	}
-	if isNull(node) {
-		return "null"
+	text := value.text
+	if isFlowYAML && (isComment(text) || strings.Contains(text[strings.LastIndex(text, "\n")+1:], " #")) {
+		text += "\n" // a comment would take in what follows on its line
 	}
-	if node.ShortTag() != "!!str" && json.Valid([]byte(node.Value)) {
-		return node.Value
-	}
-	return Quote(node.Value)
-}
-
-// Quote returns text as a value that YAML and JSON both read, wherever it stands.
-func Quote(text string) string {
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return strings.TrimSuffix(quoted.String(), "\n")
+	return strings.ReplaceAll(text, "\n", t.newline()+margin)
 }
 
 var plainKey = regexp.MustCompile(`^[\p{L}_][\p{L}\p{N}_.+@-]*$`)
@@ -197,15 +229,12 @@ func spellKey(name string) string {
 	return Quote(name)
 }
 
-func (t *Text) newline() string {
-	if t.has(t.lineEnd(0), "\r\n") {
-		return "\r\n"
-	}
-	return "\n"
+func (t *Text) findNewline() string {
+	return cmp.Or(t.At(Span{t.lineEnd(0), t.nextLine(0)}), "\n")
 }
 
-// indentStep returns how far the document indents its sections.
-func (t *Text) indentStep() int {
+// findIndentStep returns how far the document indents its sections.
+func (t *Text) findIndentStep() int {
 	step := 0
 	for pair := range slices.Chunk(t.root.Content, 2) {
 		if value := pair[len(pair)-1]; value.Kind == yaml.MappingNode && isBlock(value) {

@@ -3,13 +3,13 @@ package yamldoc
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/tidegate/tidegate/internal/check"
 )
@@ -19,38 +19,54 @@ import (
 type Text struct {
 	content []byte
 	root    *yaml.Node
-	// lines has the offset of each line, as the parser counts them.
-	lines func() []int
-	// cursor is the last position looked up. Without it, a file of one line would take quadratic time.
-	cursor struct{ line, column, offset int }
+	// decoded has the values that a Decode has reached.
+	decoded map[*yaml.Node]bool
+
+	// The rest is worked out once, so that looking up or changing every entry takes linear time.
+	byName     map[*yaml.Node]map[string]entry
+	positions  func() positions
+	anchors    func() map[string][]*yaml.Node
+	isJSON     func() bool
+	newline    func() string
+	indentStep func() int
 }
 
 // Parse returns the one document in content, or nil after reporting why there is none.
 func Parse(content []byte, report *check.Report) *Text {
-	content = joinSurrogates(content)
+	content = Plain(content)
 	root := parse(content, report)
 	if root == nil {
 		return nil
 	}
-	t := &Text{root: root, content: Plain(content)}
-	t.lines = sync.OnceValue(t.findLines)
+	t := &Text{root: root, content: content, decoded: map[*yaml.Node]bool{}, byName: map[*yaml.Node]map[string]entry{}}
+	t.positions, t.anchors = sync.OnceValue(t.findPositions), sync.OnceValue(t.findAnchors)
+	t.newline, t.indentStep = sync.OnceValue(t.findNewline), sync.OnceValue(t.findIndentStep)
+	t.isJSON = sync.OnceValue(func() bool { return json.Valid(content) })
 	return t
 }
 
-// Plain returns a document as a Text holds it: in UTF-8, without a byte order mark.
-func Plain(content []byte) []byte {
-	plain, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), joinSurrogates(content))
-	return plain
+// Bytes returns the document, as Plain does.
+func (t *Text) Bytes() []byte { return t.content }
+
+// positions turns the parser's lines and columns, which count characters, into offsets.
+type positions struct {
+	// lines has the number of characters before each line, and marks the offset of every markEvery-th character.
+	lines, marks []int
 }
 
-func (t *Text) findLines() []int {
-	lines := []int{0}
+const markEvery = 32
+
+func (t *Text) findPositions() positions {
+	p, count := positions{lines: []int{0}}, 0
 	for i, r := range string(t.content) {
-		if r == '\n' || r == '\u0085' || r == '\u2028' || r == '\u2029' || r == '\r' && !t.has(i+1, "\n") {
-			lines = append(lines, i+utf8.RuneLen(r))
+		if count%markEvery == 0 {
+			p.marks = append(p.marks, i)
+		}
+		if count++; r == '\n' || r == '\u0085' || r == '\u2028' || r == '\u2029' || r == '\r' && !t.has(i+1, "\n") {
+			p.lines = append(p.lines, count)
 		}
 	}
-	return lines
+	return p
 }
 
 func (t *Text) has(offset int, text string) bool {
@@ -83,22 +99,20 @@ func (t *Text) At(span Span) string { return string(t.content[span.Start:span.En
 
 // offset returns where a node begins, with its anchor and tag.
 func (t *Text) offset(node *yaml.Node) int {
-	lines, c := t.lines(), &t.cursor
-	if node.Line > len(lines) {
+	p := t.positions()
+	if node.Line > len(p.lines) {
 		return len(t.content)
 	}
-	if c.line != node.Line {
-		c.line, c.column, c.offset = node.Line, 1, lines[node.Line-1]
+	count := p.lines[node.Line-1] + node.Column - 1
+	if count/markEvery >= len(p.marks) {
+		return len(t.content)
 	}
-	for ; c.column < node.Column; c.column++ {
-		_, size := utf8.DecodeRune(t.content[c.offset:])
-		c.offset += size
+	offset := p.marks[count/markEvery]
+	for range count % markEvery {
+		_, size := utf8.DecodeRune(t.content[offset:])
+		offset += size
 	}
-	for ; c.column > node.Column; c.column-- {
-		_, size := utf8.DecodeLastRune(t.content[:c.offset])
-		c.offset -= size
-	}
-	return c.offset
+	return offset
 }
 
 // afterProperties returns the offset just past a node's anchor and tag.
@@ -124,11 +138,11 @@ func (t *Text) span(node *yaml.Node) Span {
 	start = t.skipBlank(start)
 	switch node.Kind {
 	case yaml.AliasNode:
-		return Span{start, start + len("*") + len(node.Value)}
+		return Span{start, min(start+len("*")+len(node.Value), len(t.content))}
 	case yaml.ScalarNode:
 		return Span{start, t.scalarEnd(node, start)}
 	}
-	end := start + 1
+	end := min(start+1, len(t.content))
 	if len(node.Content) > 0 {
 		end = t.span(node.Content[len(node.Content)-1]).End
 	}
@@ -145,7 +159,10 @@ func (t *Text) scalarEnd(node *yaml.Node, start int) int {
 	end := start
 	switch {
 	case node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
-		quote := string(t.content[start])
+		quote := "'"
+		if node.Style&yaml.DoubleQuotedStyle != 0 {
+			quote = `"`
+		}
 		for end++; end < len(t.content); end++ {
 			if quote == `"` && t.has(end, `\`) || quote == "'" && t.has(end, "''") {
 				end++
@@ -154,7 +171,7 @@ func (t *Text) scalarEnd(node *yaml.Node, start int) int {
 			}
 		}
 		return min(end+1, len(t.content))
-	case node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+	case isBlockScalar(node):
 		end = t.lineEnd(start)
 	}
 	// Without quotes there are no escapes, so the text has the value's bytes with other white space between them.
@@ -163,7 +180,19 @@ func (t *Text) scalarEnd(node *yaml.Node, start int) int {
 			end += bytes.IndexByte(t.content[end:], node.Value[i]) + 1
 		}
 	}
-	return end
+	if !isBlockScalar(node) {
+		return end
+	}
+	// The white space at the end of a block scalar can be part of its value.
+	text := strings.TrimRight(node.Value, " \t\n")
+	tail := node.Value[len(text):]
+	if text == "" && tail != "" {
+		end = t.nextLine(end)
+	}
+	for range strings.Count(strings.TrimSuffix(tail, "\n"), "\n") {
+		end = t.nextLine(end)
+	}
+	return t.lineEnd(end)
 }
 
 // skipBlank passes over white space and comments.
@@ -213,21 +242,37 @@ func (t *Text) Comments() []Span {
 			from = t.lineEnd(from + i)
 		}
 	}
-	var visit func(*yaml.Node)
-	visit = func(node *yaml.Node) {
-		if node.Kind == yaml.ScalarNode && bytes.Contains([]byte(node.Value), []byte("#")) {
+	walk(t.root, func(node *yaml.Node) {
+		if node.Kind == yaml.ScalarNode && strings.Contains(node.Value, "#") {
 			span := t.span(node)
+			if isBlockScalar(node) {
+				span.Start = t.lineEnd(span.Start) // its header can have a comment
+			}
 			upTo(span.Start)
 			from = max(from, span.End)
 		}
-		for _, child := range node.Content {
-			visit(child)
-		}
-	}
-	visit(t.root)
+	})
 	upTo(len(t.content))
 	return comments
 }
+
+// walk visits a node and all that is typed inside it, in order.
+func walk(node *yaml.Node, visit func(*yaml.Node)) {
+	visit(node)
+	for _, child := range node.Content {
+		walk(child, visit)
+	}
+}
+
+// lastValue returns the value with which a node's text ends.
+func lastValue(node *yaml.Node) *yaml.Node {
+	for isBlock(node) {
+		node = node.Content[len(node.Content)-1]
+	}
+	return node
+}
+
+func isBlockScalar(node *yaml.Node) bool { return node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
 
