@@ -92,7 +92,7 @@ func (g *Gateway) bindListeners(next, previous *snapshot) {
 			if i < len(previous.listeners) {
 				l.managed = previous.listeners[i].managed
 			}
-			l.managed = l.tls.ACME.Manage(l.managed, g.ACMEDir, listen.Challenges{TLS: g.Addresses[i], HTTP: cleartext}, func(domain string, cause error) {
+			l.managed = l.tls.ACME.Manage(l.managed, g.Certificates, listen.Challenges{TLS: g.Addresses[i], HTTP: cleartext}, func(domain string, cause error) {
 				g.Reporter.Announce(events.CertificateChanged{Domain: domain, Outcome: events.OutcomeOf(cause)})
 			})
 		}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/gateway/proxy"
+	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/telemetry/events"
@@ -42,10 +43,10 @@ type Options struct {
 	Addresses []string
 	// Ready is what a listener's ready_path answers.
 	Ready func() bool
-	// ACMEDir holds the certificates that ACME obtains.
-	ACMEDir string
-	Log     *slog.Logger
-	Now     func() time.Time
+	// Certificates holds those that ACME obtains.
+	Certificates listen.Stores
+	Log          *slog.Logger
+	Now          func() time.Time
 }
 
 // Gateway serves requests by the snapshot last committed.

@@ -18,6 +18,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/control"
 	"github.com/tidegate/tidegate/gateway/proxy"
 	"github.com/tidegate/tidegate/internal/broker"
+	"github.com/tidegate/tidegate/internal/certstore"
 	"github.com/tidegate/tidegate/internal/config"
 	"github.com/tidegate/tidegate/internal/datadir"
 	"github.com/tidegate/tidegate/internal/fleet"
@@ -148,7 +149,10 @@ func (n *node) openGateway() (err error) {
 	table := limits.NewTable(limits.DefaultMaxKeys, time.Now)
 	options := gateway.Options{
 		Forwarder: proxy.NewStandard(listen.DefaultMax()), Reporter: n.reporter, Local: table, Global: table,
-		Ready: n.Ready, ACMEDir: n.data.ACME(), Log: n.log.Logger, Now: time.Now,
+		Ready: n.Ready, Certificates: listen.Stores{Dir: n.data.ACME()}, Log: n.log.Logger, Now: time.Now,
+	}
+	if !n.link.Embedded() {
+		options.Certificates.Fleet = certstore.New(n.link)
 	}
 	for _, server := range n.public {
 		options.Addresses = append(options.Addresses, server.Address())

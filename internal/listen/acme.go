@@ -15,22 +15,25 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/caddyserver/certmagic"
 	"go.uber.org/zap"
 
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/files"
+	"github.com/tidegate/tidegate/internal/secret"
 	"github.com/tidegate/tidegate/routes"
 )
 
 // ACMESettings is a listener's `tls.acme`.
 type ACMESettings struct {
-	Email     Email         `yaml:"email"`
-	Domains   []routes.Host `yaml:"domains"`
-	Directory DirectoryURL  `yaml:"directory"`
+	Email     Email         `yaml:"email" doc:"The contact of the account. Default: none."`
+	Domains   []routes.Host `yaml:"domains" doc:"The names to obtain certificates for. Default: the exact hosts of the routes that no file covers."`
+	Directory DirectoryURL  `yaml:"directory" doc:"The URL of the ACME server. Default: Let's Encrypt."`
 	// CA is the authorities that Directory is verified against, instead of the system's.
-	CA string `yaml:"ca"`
+	CA     string      `yaml:"ca" doc:"A PEM file of the authorities to verify the ACME server against. Default: the system's."`
+	Secret secret.Text `yaml:"secret" doc:"Share certificates with the fleet, encrypted with this text of 32 characters or more. Default: not shared."`
 }
 
 // Email is a contact address.
@@ -60,15 +63,15 @@ func (d *DirectoryURL) UnmarshalText(text []byte) error {
 
 // ACME is what a listener asks of a certificate authority.
 type ACME struct {
-	email, directory string
-	domains          []string
-	roots            *x509.CertPool
+	email, directory, secret string
+	domains                  []string
+	roots                    *x509.CertPool
 }
 
 func (s *ACMESettings) load(at *check.Field, loader *files.Loader, hosts []string) *ACME {
 	a := &ACME{
 		email: string(s.Email), directory: cmp.Or(string(s.Directory), certmagic.LetsEncryptProductionCA),
-		roots: loader.Authorities(s.CA, at.Key("ca")),
+		secret: string(s.Secret), roots: loader.Authorities(s.CA, at.Key("ca")),
 	}
 	issuable := func(host string) bool {
 		_, notAddress := netip.ParseAddr(host)
@@ -103,11 +106,13 @@ type Managed struct {
 	config     *certmagic.Config
 	issuer     *certmagic.ACMEIssuer
 	stop       context.CancelFunc
+	// replacing keeps two certificates for one name from removing each other from the cache.
+	replacing sync.Mutex
 }
 
 // Manage returns previous if that already does what is wanted. Otherwise it starts anew from the certificates
-// in dir, and the caller must stop previous. onChange is told of each certificate obtained and each failure.
-func (a *ACME) Manage(previous *Managed, dir string, at Challenges, onChange func(domain string, cause error)) *Managed {
+// in stores, and the caller must stop previous. onChange is told of each certificate obtained and each failure.
+func (a *ACME) Manage(previous *Managed, stores Stores, at Challenges, onChange func(domain string, cause error)) *Managed {
 	if previous != nil && previous.challenges == at && a.same(previous.wanted) {
 		return previous
 	}
@@ -117,7 +122,7 @@ func (a *ACME) Manage(previous *Managed, dir string, at Challenges, onChange fun
 		GetConfigForCert: func(certmagic.Certificate) (*certmagic.Config, error) { return m.config, nil }, Logger: quiet,
 	})
 	m.config = certmagic.New(m.cache, certmagic.Config{
-		Storage: &certmagic.FileStorage{Path: dir}, Logger: quiet,
+		Storage: &certmagic.FileStorage{Path: stores.Dir}, Logger: quiet,
 		// Stapling would make loading a certificate wait for the network.
 		OCSP: certmagic.OCSPConfig{DisableStapling: true},
 		OnEvent: func(_ context.Context, event string, data map[string]any) error {
@@ -135,10 +140,17 @@ func (a *ACME) Manage(previous *Managed, dir string, at Challenges, onChange fun
 		ListenHost: host, AltTLSALPNPort: tlsPort, AltHTTPPort: httpPort, DisableHTTPChallenge: at.HTTP == "",
 	})
 	m.config.Issuers = []certmagic.Issuer{m.issuer}
+	var shared Shared
+	if a.secret != "" && stores.Fleet != nil {
+		shared = m.share(stores.Fleet, onChange)
+	}
 	for _, domain := range a.domains {
 		if err := m.start(ctx, domain); err != nil {
 			onChange(domain, err)
 		}
+	}
+	if shared != nil {
+		m.follow(ctx, shared)
 	}
 	return m
 }
@@ -153,19 +165,32 @@ func (m *Managed) start(ctx context.Context, domain string) error {
 	if err == nil && stored.NeedsRenewal(m.config) {
 		// The cache's own check comes only every ten minutes. It also follows up if this fails.
 		go func() {
-			if m.config.RenewCertAsync(ctx, domain, false) != nil {
-				return
-			}
-			if renewed, err := m.config.CacheManagedCertificate(ctx, domain); err == nil && renewed.Hash() != stored.Hash() {
-				m.cache.Remove([]string{stored.Hash()})
+			if m.config.RenewCertAsync(ctx, domain, false) == nil {
+				m.serveStored(ctx, domain)
 			}
 		}()
 	}
 	return err
 }
 
+// serveStored puts a domain's stored certificate, if it has one, in the place of any other.
+func (m *Managed) serveStored(ctx context.Context, domain string) {
+	m.replacing.Lock()
+	defer m.replacing.Unlock()
+	stored, err := m.config.CacheManagedCertificate(ctx, domain)
+	if err != nil {
+		return
+	}
+	for _, other := range m.cache.AllMatchingCertificates(domain) {
+		if other.Hash() != stored.Hash() {
+			m.cache.Remove([]string{other.Hash()})
+		}
+	}
+}
+
 func (a *ACME) same(other *ACME) bool {
-	return a.email == other.email && a.directory == other.directory && slices.Equal(a.domains, other.domains) && a.roots.Equal(other.roots)
+	return a.email == other.email && a.directory == other.directory && a.secret == other.secret &&
+		slices.Equal(a.domains, other.domains) && a.roots.Equal(other.roots)
 }
 
 func hostAndPort(address string) (string, int) {

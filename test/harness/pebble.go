@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -55,3 +56,6 @@ func StartPebble(t testing.TB, dns *DNS, httpAddress, tlsAddress string) *Pebble
 	}
 	return p
 }
+
+// Issued returns how many certificates it has issued.
+func (p *Pebble) Issued() int { return strings.Count(p.Stdout.String(), "Issued certificate serial") }
