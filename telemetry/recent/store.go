@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-	"unsafe"
 
 	"github.com/tidegate/tidegate/internal/record"
 )
@@ -19,6 +18,8 @@ const (
 	callerGroups = 16
 	// surveyEvery is how many records are dropped between looks for the longest line.
 	surveyEvery = 64
+	// lineBytes is what a line takes besides its records.
+	lineBytes = 320
 	// MaxPage bounds what one node returns at once.
 	MaxPage = 500
 )
@@ -51,6 +52,8 @@ type line struct {
 	cause cause
 	size  int
 	kept  []kept
+	// vacated counts the places before kept that its array may still have.
+	vacated int
 }
 
 type kept struct {
@@ -67,8 +70,9 @@ func NewStore() *Store {
 	}
 }
 
-// Add keeps a finished record.
+// Add keeps a copy of a finished record.
 func (s *Store) Add(rec *record.Record) {
+	rec = detached(rec)
 	room, why := &s.ordinary, cause{}
 	if rec.Reason != "" || rec.Failed() {
 		caller := maphash.Comparable(s.seed, rec.Client)
@@ -87,7 +91,7 @@ func (r *room) add(why cause, k kept) {
 	l := r.lines[why]
 	if l == nil {
 		l = &line{cause: why}
-		r.lines[why] = l
+		r.lines[why], r.size = l, r.size+lineBytes
 	}
 	size := sizeOf(k.rec)
 	l.kept, l.size, r.size = append(l.kept, k), l.size+size, r.size+size
@@ -110,18 +114,14 @@ func (r *room) dropOne() {
 	l := r.longest
 	size := sizeOf(l.kept[0].rec)
 	l.kept[0] = kept{}
-	if l.kept, l.size, r.size = l.kept[1:], l.size-size, r.size-size; len(l.kept) == 0 {
+	l.kept, l.size, r.size = l.kept[1:], l.size-size, r.size-size
+	if l.vacated++; l.vacated > len(l.kept) {
+		l.kept, l.vacated = slices.Clone(l.kept), 0
+	}
+	if len(l.kept) == 0 {
 		delete(r.lines, l.cause)
+		r.size -= lineBytes
 	}
-}
-
-func sizeOf(rec *record.Record) int {
-	size := int(unsafe.Sizeof(*rec)) + cap(rec.Verdicts)*int(unsafe.Sizeof(record.Verdict{})) + cap(rec.Attempts)*int(unsafe.Sizeof(record.Attempt{})) +
-		len(rec.RequestID) + len(rec.Method) + len(rec.Host) + len(rec.Path)*(1+len(rec.Attempts)) + len(rec.TraceState) + len(rec.Consumer) + len(rec.Tier)
-	for _, group := range rec.Groups {
-		size += len(group) + int(unsafe.Sizeof(group))
-	}
-	return size
 }
 
 // Query asks for the latest records that pass a filter.
