@@ -53,7 +53,11 @@ func (n *node) serve(ctx context.Context) (err error) {
 }
 
 func (n *node) tidy(ctx context.Context, reopen <-chan os.Signal) {
+	warn := n.log.Throttled("data_dir", time.Now)
 	for tick := time.Tick(sweepEvery); ; {
+		if err := n.data.Flush(); err != nil {
+			warn(err)
+		}
 		select {
 		case <-ctx.Done():
 			return

@@ -8,7 +8,6 @@ import (
 	"github.com/tidegate/tidegate/gateway/admin"
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/config"
-	"github.com/tidegate/tidegate/internal/files"
 	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/routes"
 	"github.com/tidegate/tidegate/telemetry"
@@ -40,7 +39,7 @@ func (n *node) Stage(doc *config.Document, plan *gateway.Plan) (commit func(revi
 			n.log.Info("admin.token is not set, so the API takes a generated one", "file", n.data.AdminTokenFile())
 		}
 		if next.adminURL != previous.adminURL {
-			_ = files.Replace(n.data.AdminURLFile(), []byte(next.adminURL+"\n")) // the command line can also go by the settings
+			n.data.SetAdminURL(next.adminURL)
 		}
 	}, abort, err
 }

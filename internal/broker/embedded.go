@@ -1,8 +1,11 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
 	"net"
+	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,9 +18,9 @@ const (
 	embeddedStartTimeout = 30 * time.Second
 	embeddedMaxStore     = 1 << 30
 	embeddedMaxMemory    = 64 << 20
-	// roomToRestart is the free space without which a restart would only fail again.
-	roomToRestart = 1 << 20
-	restartEvery  = 5 * time.Second
+	// Without this much free space, and so many free inodes, a restart would only fail again.
+	roomToRestart, filesToRestart = 1 << 20, 64
+	restartEvery                  = 5 * time.Second
 )
 
 // embedded is a server with JetStream inside the process, on no port. JetStream stays off once a write has
@@ -31,16 +34,33 @@ type embedded struct {
 	stopped     bool
 }
 
+// start does without JetStream if the disk is too full for it, since traffic needs no store.
 func (e *embedded) start() error {
+	err := e.run(true)
+	if err != nil && !e.hasRoom() {
+		return e.run(false)
+	}
+	return err
+}
+
+func (e *embedded) hasRoom() bool {
+	var disk unix.Statfs_t
+	if unix.Statfs(e.dir, &disk) != nil && unix.Statfs(filepath.Dir(e.dir), &disk) != nil {
+		return true // starting says what is wrong
+	}
+	return disk.Bavail*uint64(disk.Bsize) >= roomToRestart && (disk.Files == 0 || disk.Ffree >= filesToRestart)
+}
+
+func (e *embedded) run(jetStream bool) error {
 	s, err := server.NewServer(&server.Options{
 		ServerName: "embedded", DontListen: true, NoSigs: true,
-		JetStream: true, StoreDir: e.dir, SyncAlways: true,
+		JetStream: jetStream, StoreDir: e.dir, SyncAlways: true,
 		JetStreamMaxStore: embeddedMaxStore, JetStreamMaxMemory: embeddedMaxMemory,
 	})
 	if err != nil {
 		return fmt.Errorf("embedded NATS: %w", err)
 	}
-	failure := &fatalLog{}
+	failure := &failureLog{onWriteError: sync.OnceFunc(func() { go e.replace(s) })}
 	s.SetLogger(failure, false, false)
 	s.Start()
 	if err := failure.err.Load(); err != nil || !s.ReadyForConnections(embeddedStartTimeout) {
@@ -63,13 +83,26 @@ func (e *embedded) restartIfBroken() error {
 		return nil
 	}
 	defer e.mu.Unlock()
-	var disk unix.Statfs_t
-	if e.stopped || time.Since(e.restartedAt) < restartEvery || unix.Statfs(e.dir, &disk) != nil || disk.Bavail*uint64(disk.Bsize) < roomToRestart {
+	if e.stopped || time.Since(e.restartedAt) < restartEvery || !e.hasRoom() {
 		return nil
 	}
 	e.restartedAt = time.Now()
 	e.shutDown()
-	return e.start()
+	if err := e.run(true); err != nil {
+		// With no server there would be no connection, and so no failing call to ask for the next try.
+		return errors.Join(err, e.run(false))
+	}
+	return nil
+}
+
+// replace restarts a server once there is room. After a failed write a stream no longer answers, so its callers
+// only time out, as they would on a busy machine.
+func (e *embedded) replace(broken *server.Server) {
+	for tick := time.Tick(ReconnectEvery); broken.Running(); <-tick {
+		if e.current.Load() == broken {
+			_ = e.restartIfBroken() // it leaves a server without JetStream, whose callers ask again
+		}
+	}
 }
 
 func (e *embedded) stop() {
@@ -85,16 +118,24 @@ func (e *embedded) shutDown() {
 	s.WaitForShutdown()
 }
 
-// fatalLog is the only way to learn why an embedded server gave up.
-type fatalLog struct{ err atomic.Pointer[error] }
+// failureLog is the only way to learn why an embedded server gave up, or that one of its streams has.
+type failureLog struct {
+	err          atomic.Pointer[error]
+	onWriteError func()
+}
 
-func (l *fatalLog) Fatalf(format string, args ...any) {
+func (l *failureLog) Fatalf(format string, args ...any) {
 	err := fmt.Errorf(format, args...)
 	l.err.Store(&err)
 }
 
-func (*fatalLog) Errorf(string, ...any)  {}
-func (*fatalLog) Warnf(string, ...any)   {}
-func (*fatalLog) Noticef(string, ...any) {}
-func (*fatalLog) Debugf(string, ...any)  {}
-func (*fatalLog) Tracef(string, ...any)  {}
+func (l *failureLog) Errorf(format string, _ ...any) {
+	if strings.Contains(strings.ToLower(format), "critical write error") {
+		l.onWriteError()
+	}
+}
+
+func (*failureLog) Warnf(string, ...any)   {}
+func (*failureLog) Noticef(string, ...any) {}
+func (*failureLog) Debugf(string, ...any)  {}
+func (*failureLog) Tracef(string, ...any)  {}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/gofrs/flock"
 
@@ -43,12 +44,15 @@ func (p Path) AdminURLFile() string { return p.join("admin-url") }
 type Dir struct {
 	Path
 	lock *flock.Flock
+
+	mu        sync.Mutex // guards unwritten
+	unwritten map[string]string
 }
 
 // Open creates the directory if need be and locks it. The embedded NATS server takes no lock of its own, and
 // two of them would corrupt the store.
 func Open(path string) (*Dir, error) {
-	d := &Dir{Path: Path(path)}
+	d := &Dir{Path: Path(path), unwritten: map[string]string{}}
 	marker := d.join("format")
 	version, err := os.ReadFile(marker)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -70,13 +74,19 @@ func Open(path string) (*Dir, error) {
 	}
 	if len(version) == 0 {
 		// No marker means the first format too, so a full disk need not stop the start.
-		_ = files.Replace(marker, []byte(format.Current+"\n"))
+		_ = d.put(marker, format.Current)
 	}
 	return d, nil
 }
 
-// AdminToken returns the generated admin token, making it the first time.
+// AdminToken returns the generated admin token, making it the first time. On a full disk it is stored later.
 func (d *Dir) AdminToken() (string, error) {
+	d.mu.Lock()
+	token := d.unwritten[d.AdminTokenFile()]
+	d.mu.Unlock()
+	if token != "" {
+		return token, nil
+	}
 	stored, err := os.ReadFile(d.AdminTokenFile())
 	if token := strings.TrimSpace(string(stored)); token != "" {
 		return token, nil
@@ -84,11 +94,45 @@ func (d *Dir) AdminToken() (string, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("admin token: %w", err)
 	}
-	token := rand.Text()
-	if err := files.Replace(d.AdminTokenFile(), []byte(token+"\n")); err != nil {
+	token = rand.Text()
+	if err := d.put(d.AdminTokenFile(), token); err != nil && !files.NoRoom(err) {
 		return "", fmt.Errorf("admin token: %w", err)
 	}
 	return token, nil
+}
+
+// SetAdminURL says how the admin listener is reached. Until that is stored, commands go by the settings.
+func (d *Dir) SetAdminURL(url string) {
+	if stored, _ := os.ReadFile(d.AdminURLFile()); string(stored) != url+"\n" {
+		_ = os.Remove(d.AdminURLFile())
+		_ = d.put(d.AdminURLFile(), url)
+	}
+}
+
+// put writes a file of one line. If there is no room for it, that is left to Flush.
+func (d *Dir) put(path, line string) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.unwritten[path] = line
+	return d.write(path)
+}
+
+func (d *Dir) write(path string) error {
+	err := files.Replace(path, []byte(d.unwritten[path]+"\n"))
+	if !files.NoRoom(err) {
+		delete(d.unwritten, path)
+	}
+	return err
+}
+
+// Flush writes the files for which there was no room.
+func (d *Dir) Flush() (err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for path := range d.unwritten {
+		err = errors.Join(err, d.write(path))
+	}
+	return err
 }
 
 // Close gives up the lock.

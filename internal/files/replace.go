@@ -61,3 +61,8 @@ func Replace(path string, content []byte) error {
 	defer r.Discard()
 	return r.Commit()
 }
+
+// NoRoom reports whether a write failed on a full disk, or on a limit that stands for one.
+func NoRoom(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
+}
