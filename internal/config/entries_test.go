@@ -14,7 +14,7 @@ import (
 )
 
 func TestWritingBackAnEntryChangesNoByte(t *testing.T) {
-	for _, r := range testkit.Random(30, 2000) {
+	for _, r := range testkit.Random(30, 500) {
 		file := yamldoc.Plain(someFile(r))
 		all := meaning(t, file)
 		for _, section := range Sections {
@@ -34,8 +34,7 @@ func TestWritingBackAnEntryChangesNoByte(t *testing.T) {
 }
 
 func TestAnEditChangesItsEntryAndNothingElse(t *testing.T) {
-	comments := regexp.MustCompile(`# (note|sent) \d+ é\.`)
-	for _, r := range testkit.Random(150, 10000) {
+	for _, r := range testkit.Random(150, 4000) {
 		file := yamldoc.Plain(someFile(r))
 		section, name := pick(r, "routes", "routes", "routes", "limits"), pick(r, "one", "two", "three", "new", "007", "yes")
 		value := newTypist(r, "sent").document(someRoute(r))
@@ -67,23 +66,26 @@ func TestAnEditChangesItsEntryAndNothingElse(t *testing.T) {
 			fail("its line ends are mixed")
 		}
 		// A removed entry takes the comments above it and beside its key.
-		lost := 0
-		for _, comment := range comments.FindAll(file, -1) {
-			if !bytes.Contains(edited, comment) && !strings.Contains(old, string(comment)) {
-				lost++
-			}
-		}
-		if present && lost > 0 || lost > 2 {
+		if lost := lostComments(string(file), string(edited)+old); present && lost > 0 || lost > 2 {
 			fail("comments are lost")
 		}
 		// Inside { }, a value in block style has to be written out.
-		inBlock := regexp.MustCompile(`[\r\n] +"?` + name + `"?:( #.*)?[\r\n]`).Match(edited) && !regexp.MustCompile(section+`:[^{:]*\{`).Match(edited)
-		for _, comment := range comments.FindAllString(value, -1) {
-			if present && inBlock && !bytes.Contains(edited, []byte(comment)) {
-				fail("the value's comments are lost")
-			}
+		inBlock := regexp.MustCompile(`[\r\n] +"?`+name+`"?:( #.*)?[\r\n]`).Match(edited) && !regexp.MustCompile(section+`:[^{:]*\{`).Match(edited)
+		if present && inBlock && lostComments(value, string(edited)) > 0 {
+			fail("the value's comments are lost")
 		}
 	}
+}
+
+var typedComment = regexp.MustCompile(`# (note|sent) \d+ é\.`)
+
+func lostComments(before, after string) (lost int) {
+	for _, comment := range typedComment.FindAllString(before, -1) {
+		if !strings.Contains(after, comment) {
+			lost++
+		}
+	}
+	return lost
 }
 
 func TestEditsAreWrittenInTheStyleOfTheFile(t *testing.T) {

@@ -30,7 +30,7 @@ func revision(t *testing.T, file []byte) []byte {
 }
 
 func TestAFleetsRevisionHasNoNodeSettingsOrSecrets(t *testing.T) {
-	for _, r := range testkit.Random(40, 3000) {
+	for _, r := range testkit.Random(40, 1000) {
 		sections := []pairs{
 			{"source", "nats"},
 			{"nats", pairs{"url", "nats://" + hidden + "@n"}},

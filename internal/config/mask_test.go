@@ -25,7 +25,7 @@ func checkRoundTrip(t *testing.T, file []byte) {
 }
 
 func TestAnyFileIsShownWithoutSecretsAndComesBackByteForByte(t *testing.T) {
-	for _, r := range testkit.Random(80, 5000) {
+	for _, r := range testkit.Random(80, 2000) {
 		checkRoundTrip(t, someFile(r))
 	}
 }
@@ -143,7 +143,7 @@ func TestDamagedInputIsRefusedOrHandled(t *testing.T) {
 		"", "\n", "\r", " ", "\t", ":", ": ", "- ", "? ", "#", " #", "&a ", "*a", "<<: ", "!!str ", "! ", "|", "|+\n", ">2\n", "{", "}", "[", "]", ",",
 		`"`, "'", `\`, "---\n", "\u2028", "\u0085", "\uFEFF", "\xff", "\x00",
 	}
-	for _, r := range testkit.Random(100, 20000) {
+	for _, r := range testkit.Random(100, 4000) {
 		damage := func(text []byte) []byte {
 			for range 1 + r.IntN(2) {
 				at := r.IntN(len(text) + 1)

@@ -59,10 +59,10 @@ func keptSections(then, now *skimmed) []string {
 	for _, path := range then.needsRestart(&now.Settings) {
 		sections = append(sections, path[0])
 	}
-	// A node's secrets all need a restart, and a mask does not decode to anything that could be compared.
+	// Any change to these needs a restart, and a mask does not decode to anything that could be compared.
 	for _, value := range slices.Concat(then.values, now.values) {
-		if valueMask.MatchString(value.Typed) && isNodeKey(value.At.Keys()[0]) {
-			sections = append(sections, value.At.Keys()[0])
+		if key := value.At.Keys()[0]; (key == "redis" || key == "nats") && valueMask.MatchString(value.Typed) {
+			sections = append(sections, key)
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(sections)))

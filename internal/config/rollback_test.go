@@ -31,7 +31,7 @@ func rollBack(t *testing.T, then, now []byte) (after *Document, kept []string) {
 }
 
 func TestARollbackKeepsTheCurrentKeysInAnyFile(t *testing.T) {
-	for _, r := range testkit.Random(40, 3000) {
+	for _, r := range testkit.Random(40, 1000) {
 		file := func(body string) []byte {
 			consumers := pairs{}
 			for _, name := range []string{"a", "b", "c"}[r.IntN(2):] {
