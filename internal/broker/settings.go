@@ -3,10 +3,12 @@ package broker
 import (
 	"errors"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
 
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/files"
@@ -15,21 +17,21 @@ import (
 
 // Settings is the `nats` section.
 type Settings struct {
-	URL      URL         `yaml:"url"`
-	User     string      `yaml:"user"`
-	Password secret.Text `yaml:"password"`
-	Token    secret.Text `yaml:"token"`
+	URL      URL         `yaml:"url" doc:"One NATS server's URL, or several separated by commas. Default: a server inside the process."`
+	User     string      `yaml:"user" doc:"The user to log in as, with password."`
+	Password secret.Text `yaml:"password" doc:"The password of the user."`
+	Token    secret.Text `yaml:"token" doc:"A token to log in with."`
 	// Credentials is a .creds file, and NKey a file with a user's seed.
-	Credentials string      `yaml:"credentials"`
-	NKey        string      `yaml:"nkey"`
-	TLS         TLSSettings `yaml:"tls"`
+	Credentials string      `yaml:"credentials" doc:"A .creds file to log in with."`
+	NKey        string      `yaml:"nkey" doc:"A file with the seed of a user to log in as."`
+	TLS         TLSSettings `yaml:"tls" doc:"TLS toward the server, which any of its keys turns on."`
 	// Replicas is for the streams that the node creates. Left out, it is 3 in a cluster.
-	Replicas int `yaml:"replicas"`
+	Replicas int `yaml:"replicas" doc:"The replicas of each stream that the node creates, from 1 to 5. Default: 3 in a cluster, else 1."`
 }
 
 // TLSSettings is `nats.tls`. Any of it turns TLS on.
 type TLSSettings struct {
-	CA string `yaml:"ca"`
+	CA string `yaml:"ca" doc:"A PEM file of the authorities to verify the server against. Default: the system's."`
 	files.KeyPair
 }
 
@@ -54,8 +56,13 @@ func (s *Settings) Settle(at *check.Field, loader *files.Loader) {
 	if field := at.Key("replicas"); field.Present() && (s.Replicas < 1 || s.Replicas > maxReplicas) {
 		field.Errorf("%s is out of range: a stream has from 1 to %d replicas", field.Word(), maxReplicas)
 	}
-	loader.LoadKeys(s.Credentials, at.Key("credentials"))
-	loader.LoadKeys(s.NKey, at.Key("nkey"))
+	for key, path := range map[string]string{"credentials": s.Credentials, "nkey": s.NKey} {
+		if content, ok := loader.LoadKeys(path, at.Key(key)); ok {
+			if _, err := nkeys.ParseDecoratedUserNKey(content); err != nil {
+				at.Key(key).Errorf("%s has no seed of a NATS user, which starts with SU", at.Key(key).Word())
+			}
+		}
+	}
 	tls := at.Key("tls")
 	loader.Authorities(s.TLS.CA, tls.Key("ca"))
 	if tls.Key("cert").Present() || tls.Key("key").Present() {
@@ -68,7 +75,8 @@ func (s *Settings) Settle(at *check.Field, loader *files.Loader) {
 	}
 }
 
-// login names files and not their contents, so that each new connection picks up renewed ones.
+// login names files and not their contents, so that each new connection picks up renewed ones. The nkey is the
+// exception.
 func (s Settings) login() (options []nats.Option, err error) {
 	switch {
 	case s.User != "":
@@ -78,7 +86,7 @@ func (s Settings) login() (options []nats.Option, err error) {
 	case s.Credentials != "":
 		options = append(options, nats.UserCredentials(s.Credentials))
 	case s.NKey != "":
-		seed, err := nats.NkeyOptionFromSeed(s.NKey)
+		seed, err := nkeyLogin(s.NKey)
 		if err != nil {
 			return nil, err
 		}
@@ -91,6 +99,21 @@ func (s Settings) login() (options []nats.Option, err error) {
 		options = append(options, nats.ClientCert(s.TLS.Cert, s.TLS.Key))
 	}
 	return options, nil
+}
+
+// nkeyLogin reads its file once. A connection names one user for good, so signing with a seed that has replaced
+// that user's would only be refused.
+func nkeyLogin(path string) (nats.Option, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := nkeys.ParseDecoratedUserNKey(content)
+	if err != nil {
+		return nil, err
+	}
+	user, err := pair.PublicKey()
+	return nats.Nkey(user, pair.Sign), err
 }
 
 // URL is one NATS server's address, or several separated by commas.
