@@ -63,10 +63,10 @@ func startFleetAtOnce(t *testing.T, settings ...string) (nodes []*harness.Node) 
 }
 
 // reviveNode kills a node, if it is running, and starts another on its files.
-func reviveNode(t *testing.T, node *harness.Node, env ...string) *harness.Node {
+func reviveNode(t *testing.T, node *harness.Node) *harness.Node {
 	t.Helper()
 	node.Kill()
-	return harness.NewNode(harness.StartFile(t, node.File, env...))
+	return harness.NewNode(harness.StartFile(t, node.File))
 }
 
 func putFleetRoute(node *harness.Node, name, ifMatch string) (harness.Reply, error) {

@@ -212,6 +212,9 @@ func everythingInJetStream(t *testing.T, bus *harness.NATS) string {
 }
 
 func TestNATSFleetTakesADocumentLargerThanAMessage(t *testing.T) {
+	if os.Getenv("TIDEGATE_TEST_FULL") == "" {
+		t.Skip("the race binary reads so large a document too slowly for any but `make test-full`")
+	}
 	t.Parallel()
 	rig := newFleetRig(t)
 	nodes := startFleetAtOnce(t, rig.joining(), rig.joining())
