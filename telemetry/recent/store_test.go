@@ -48,7 +48,7 @@ func TestTheHeapStaysWithinTheBound(t *testing.T) {
 		},
 	} {
 		before, s := liveHeap(), NewStore()
-		for n := range 36_000 {
+		for n := 0; min(s.ordinary.dropped, s.troubled.dropped) < 500; n++ {
 			rec := refused(n, "per-ip")
 			if n%5 == 0 {
 				rec = passed(n)
