@@ -23,7 +23,8 @@ func (g *Gateway) Resets(plan *Plan) []Reset {
 		case edited == nil:
 			resets = append(resets, Reset{"limit", name, removed})
 		case !slices.Equal(edited.Key, rule.Key):
-			resets = append(resets, Reset{"limit", name, "its key changes"})
+			// A counter is named by the key's value, whatever that was read from.
+			resets = append(resets, Reset{"limit", name, "its key changes, so only a value that both keys give keeps its count"})
 		case (edited.Scope == limits.Global) != (rule.Scope == limits.Global) && g.Global != limits.Store(g.Local):
 			resets = append(resets, Reset{"limit", name, "its scope changes"})
 		}

@@ -52,9 +52,9 @@ type Parts struct {
 }
 
 type site struct {
-	http.Handler
 	Parts
-	api huma.API
+	engine http.Handler
+	api    huma.API
 	// streams has an element for each stream of events that is open.
 	streams chan struct{}
 }
@@ -63,7 +63,7 @@ type site struct {
 func Site(parts Parts) listen.Site {
 	engine := gin.New()
 	engine.RedirectTrailingSlash, engine.ForwardedByClientIP, engine.HandleMethodNotAllowed, engine.UseEscapedPath = false, false, true, true
-	s := &site{Handler: engine, Parts: parts, streams: make(chan struct{}, maxStreams)}
+	s := &site{engine: engine, Parts: parts, streams: make(chan struct{}, maxStreams)}
 	// As middleware of the engine, the guard also covers paths under the API that do not exist.
 	engine.Use(s.guard)
 	engine.NoRoute(func(c *gin.Context) {
@@ -79,9 +79,10 @@ func Site(parts Parts) listen.Site {
 	engine.Match(reads, "/metrics", gin.WrapH(s.Reporter.Metrics()))
 
 	s.api = humagin.NewWithGroup(engine, engine.Group(Root), apiConfig(parts.Version))
-	s.api.UseMiddleware(s.authorise)
+	s.api.UseMiddleware(s.authorise, vet)
 	s.registerNodes()
 	s.registerConfig()
+	s.registerSchema()
 	s.registerHistory()
 	s.registerRequests()
 	s.registerTraffic()

@@ -71,7 +71,7 @@ func givesYAML(op huma.Operation) huma.Operation {
 }
 
 func takesYAML(op huma.Operation) huma.Operation {
-	op.MaxBodyBytes, op.BodyReadTimeout = yamldoc.MaxSize+1, uploadTimeout
+	op.MaxBodyBytes, op.BodyReadTimeout = yamldoc.MaxSize, uploadTimeout
 	return op
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"strings"
-	"syscall"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
@@ -15,6 +14,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/control"
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/config"
+	"github.com/tidegate/tidegate/internal/files"
 	"github.com/tidegate/tidegate/internal/journal"
 	"github.com/tidegate/tidegate/internal/problem"
 )
@@ -64,7 +64,7 @@ func init() {
 		lines := []string{message}
 		for _, cause := range causes {
 			if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
-				lines = append(lines, detail.Location+": "+detail.Message)
+				lines = append(lines, strings.TrimPrefix(detail.Location, "query.")+": "+detail.Message)
 			} else if cause != nil {
 				lines = append(lines, cause.Error())
 			}
@@ -88,7 +88,7 @@ func asProblem(err error) error {
 	switch {
 	case errors.Is(err, journal.ErrNotKept), errors.Is(err, config.ErrNoEntry):
 		status = http.StatusNotFound
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
+	case files.NoRoom(err):
 		return newProblem(http.StatusInsufficientStorage, "", "the disk is full, so nothing was changed: "+err.Error())
 	case errors.Is(err, journal.ErrUncertain):
 		reason = "uncertain"

@@ -60,6 +60,7 @@ type Outcome struct {
 	Diff     string          `json:"diff" doc:"Unified, with secrets masked"`
 	Resets   []gateway.Reset `json:"resets" doc:"The counters, breakers and learned limits that start anew"`
 	Kept     []string        `json:"kept,omitempty" doc:"What a rollback leaves as it is now: keys, tokens, and settings that need a restart"`
+	Warning  string          `json:"warning,omitempty" doc:"Set while the settings file holds a refused edit, which only force overwrites"`
 }
 
 // ETag identifies a revision, also among those of another store that has the same numbers.
@@ -164,12 +165,19 @@ func (k *Keeper) try(ctx context.Context, w Write, prefix string, change func([]
 	}
 	outcome := Outcome{Revision: base.Number, ETag: ETag(base.Entry), Resets: k.Node.Resets(d.plan), Summary: "no change"}
 	serving := k.serving.Load()
-	outcome.Changed = !bytes.Equal(public, base.Body) || !config.SameText(d.doc.Files.Used[k.Path], serving.files[k.Path]) ||
-		w.Force && serving.refused != nil && k.Started.Source == config.File
-	if !outcome.Changed {
+	differs := !bytes.Equal(public, base.Body) || !config.SameText(d.doc.Files.Used[k.Path], serving.files[k.Path])
+	holdsRefused := k.Started.Source == config.File && serving.refused != nil && !bytes.Equal(k.tried[k.Path], serving.files[k.Path])
+	if holdsRefused && !w.Force {
+		outcome.Warning = k.Path + " holds an edit that was refused; mend the file, or use force to overwrite it"
+	}
+	if outcome.Changed = differs || holdsRefused && w.Force; !outcome.Changed {
 		return outcome, nil
 	}
-	next := base.Next(k.act(w.Author, prefix+summarise(base.Body, public), w.Note), public)
+	summary := "overwrote a refused edit"
+	if differs {
+		summary = summarise(base.Body, public)
+	}
+	next := base.Next(k.act(w.Author, prefix+summary, w.Note), public)
 	if outcome.Summary, outcome.Diff = next.Summary, difference(base, next); w.DryRun {
 		return outcome, nil
 	}
