@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/routes"
 )
 
 func explainCommand() *cobra.Command {
@@ -21,6 +23,8 @@ func explainCommand() *cobra.Command {
 	}, func(ctx context.Context, node *remote, out *screen, args []string) error {
 		if sample.URL = args[len(args)-1]; len(args) > 1 {
 			sample.Method = args[0]
+		} else if new(routes.Method).UnmarshalText([]byte(sample.URL)) == nil {
+			return errors.New("give a URL after the method, as in `tidegate explain GET /orders`")
 		}
 		explanation, err := fetch[gateway.Explanation](ctx, node, call{method: http.MethodPost, path: "/explain", body: sample})
 		return show(out, explanation, err, printExplanation)

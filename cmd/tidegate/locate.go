@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -73,12 +74,41 @@ func (w *whereabouts) findLocal() (localNode, error) {
 	} else if named != "" && err != nil {
 		return localNode{}, err
 	}
+	if doc != nil && doc.At == nil {
+		doc = salvage(path)
+	}
 	doc = cmp.Or(doc, &config.Document{})
 	node := localNode{data: datadir.Path(cmp.Or(doc.DataDir, filepath.Join(filepath.Dir(path), config.DefaultDataDir))), settings: doc, token: ownToken(doc.Admin)}
 	if node.url, _ = readLine(node.data.AdminURLFile()); node.url == "" {
 		node.url = adminURL(string(cmp.Or(doc.Admin.Listen, config.DefaultAdmin)), doc.Admin.TLS != nil)
 	}
 	return node, nil
+}
+
+var (
+	dataDirLine  = regexp.MustCompile(`(?m)^[ \t]*("?data_dir"?:.*?),?\r?$`)
+	adminSection = regexp.MustCompile(`(?m)^admin:.*(?:\n(?:[ \t#].*|\r?$))*`)
+)
+
+// salvage reads the two settings that lead to a node out of a file that is not valid YAML. It returns nil if it cannot.
+func salvage(path string) *config.Document {
+	content, _ := config.Read(path)
+	text, dataDir := string(yamldoc.Plain(content)), ""
+	if match := dataDirLine.FindStringSubmatch(text); match != nil {
+		dataDir = match[1] + "\n"
+	}
+	for _, part := range []string{dataDir + adminSection.FindString(text), dataDir} {
+		doc, err := config.Load(path, func(name string) ([]byte, error) {
+			if name == path {
+				return []byte(part), nil
+			}
+			return config.Read(name)
+		}, os.LookupEnv)
+		if err == nil && doc.At != nil {
+			return doc
+		}
+	}
+	return nil
 }
 
 // ownToken returns the file's token with the most rights.
@@ -137,6 +167,9 @@ func (w *whereabouts) findToken(local localNode, here bool) (string, error) {
 		return local.token, nil
 	}
 	token, err := readLine(local.data.AdminTokenFile())
+	if errors.Is(err, fs.ErrNotExist) && local.settings.At != nil && len(local.settings.Operators) == 0 {
+		return "", fmt.Errorf("no node has run from these settings, since there is no %s; start one with `tidegate run`, or set %s", local.data.AdminTokenFile(), tokenVariable)
+	}
 	if err != nil {
 		return "", fmt.Errorf("no token: name the node's settings file with -c, or set %s (%w)", tokenVariable, err)
 	}

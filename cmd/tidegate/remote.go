@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/gateway/admin"
+	"github.com/tidegate/tidegate/internal/record"
 )
 
 const (
@@ -52,6 +53,13 @@ func remoteCommand(cmd *cobra.Command, run func(ctx context.Context, node *remot
 	cmd.GroupID = liveGroup
 	if cmd.ValidArgsFunction == nil {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	takes := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if takes != nil && takes(cmd, args) != nil {
+			return fmt.Errorf("wrong number of arguments; usage: %s", cmd.UseLine())
+		}
+		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		node, err := where.locate()
@@ -114,6 +122,9 @@ func (r *remote) send(ctx context.Context, c call) (*http.Response, error) {
 		request.Header.Set("If-Match", c.ifMatch)
 	}
 	response, err := r.client.Do(request)
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return nil, fmt.Errorf("%s is not trusted: %w; use a name that its certificate has, and give its authority with --ca", r.base, untrusted.Err)
+	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("no answer from a node at %s: %w", r.base, failed.Err)
 	}
@@ -122,7 +133,7 @@ func (r *remote) send(ctx context.Context, c call) (*http.Response, error) {
 	}
 	defer response.Body.Close()
 	problem := &admin.Problem{}
-	if json.NewDecoder(response.Body).Decode(problem) != nil || problem.Detail == "" {
+	if json.NewDecoder(response.Body).Decode(problem) != nil || problem.Detail == "" || problem.Reason == string(record.NoRoute) {
 		return nil, fmt.Errorf("%s answered %s; is it the admin listener of a node?", r.base, response.Status)
 	}
 	if response.StatusCode == http.StatusUnauthorized {
@@ -160,5 +171,7 @@ func (r *remote) follow(ctx context.Context, c call, each func(event string, dat
 			}
 		}
 	}
-	return fmt.Errorf("the stream from %s ended: %w", r.base, cmp.Or(lines.Err(), io.EOF))
+	// A stream ends without a word, so another call shows whether the token or the node has gone.
+	_, err = fetch[admin.Session](ctx, r, call{path: "/session"})
+	return fmt.Errorf("the stream ended: %w", cmp.Or(err, lines.Err(), io.EOF))
 }

@@ -36,7 +36,11 @@ func (f *writeFlags) write(ctx context.Context, node *remote, out *screen, c cal
 	c.query.Set("dry_run", "true")
 	outcome, err := fetch[control.Outcome](ctx, node, c)
 	if err != nil || f.dryRun || !outcome.Changed {
-		return show(out, outcome, err, printOutcome)
+		return show(out, outcome, err, func(out *screen, o control.Outcome) {
+			if printOutcome(out, o); o.Changed {
+				out.note("This is what would change; nothing was changed.")
+			}
+		})
 	}
 	if !out.asJSON {
 		printOutcome(out, outcome)
@@ -54,7 +58,7 @@ func printOutcome(out *screen, o control.Outcome) {
 	case !o.Changed:
 		out.line("No change: the settings stay at revision %d.", o.Revision)
 	case o.Diff == "":
-		out.line("Nothing changes but secrets, or an edit to the file that was refused.")
+		out.line("The text stays as it is; the change is: %s.", o.Summary)
 	}
 	out.diff(o.Diff)
 	for _, reset := range o.Resets {
@@ -62,6 +66,9 @@ func printOutcome(out *screen, o control.Outcome) {
 	}
 	if len(o.Kept) > 0 {
 		out.line("Kept as they are now: %s.", strings.Join(o.Kept, ", "))
+	}
+	if o.Warning != "" {
+		out.note("%s.", o.Warning)
 	}
 }
 
