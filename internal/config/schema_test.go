@@ -56,6 +56,12 @@ func TestTheSchemaTakesAndRefusesWhatTheDecoderDoes(t *testing.T) {
 	}
 }
 
+func TestTheSchemaIsTheSameEveryTime(t *testing.T) {
+	if generate := func() any { return yamldoc.Schema(reflect.TypeFor[Settings](), forms()) }; !reflect.DeepEqual(generate(), generate()) {
+		t.Error("two schemas differ, so a saved one would change with each run")
+	}
+}
+
 func TestTheSchemasExamplesAreValid(t *testing.T) {
 	for typ, form := range forms() {
 		for _, example := range form.Examples {

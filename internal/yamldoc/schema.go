@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -97,7 +98,7 @@ func (s schemas) scalar(t reflect.Type) object {
 		}
 	}
 	if speller, ok := target.(Speller); ok && form.Examples == nil {
-		form.Examples = speller.Spellings("")
+		form.Examples = slices.Sorted(slices.Values(speller.Spellings("")))
 	}
 	if len(form.Examples) > 0 {
 		schema["examples"] = form.Examples
