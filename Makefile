@@ -12,7 +12,7 @@ PEBBLE := $(TOOLS)/pebble-$(PEBBLE_VERSION)/pebble
 GRPC_CLIENT := $(TOOLS)/grpc-interop/grpc-interop-client
 OLD_NATS := $(TOOLS)/nats-server-$(OLD_NATS_VERSION)/nats-server
 # Simulations are built only without the race detector, which would slow them tenfold.
-SIMULATIONS := ./limits/shed
+SIMULATIONS := ./limits/shed ./limits/global
 
 # Vet, the linter and the tests share one build, the race detector's. It leaves out Gin's MessagePack codec,
 # which is unused and the slowest package to compile.

@@ -13,6 +13,7 @@ import (
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/limits"
 )
 
 // ownReplyTimeout is how long a caller has to take a reply that the gateway makes itself.
@@ -24,6 +25,7 @@ func (req *request) decorate(header http.Header) {
 	if req.route == nil {
 		return
 	}
+	limits.Announce(header, req.Record.Verdicts)
 	req.route.ReplyHeaders.Apply(header)
 	// CORS comes last, or an edited Vary would let a cache give one origin's grant to another.
 	if !req.preflight {

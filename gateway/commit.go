@@ -28,6 +28,11 @@ func (g *Gateway) Commit(plan *Plan, revision uint64) {
 	next.issuers.Bind(previous.issuers, g.Now, func(issuer string, cause error) {
 		g.Reporter.Announce(events.IssuerChanged{Issuer: issuer, Outcome: events.OutcomeOf(cause)})
 	})
+	for name, rule := range next.rules {
+		if rule.Activity = new(limits.Activity); previous.rules[name] != nil {
+			rule.Activity = previous.rules[name].Activity
+		}
+	}
 	for _, r := range next.routes {
 		g.bindRoute(r, next)
 	}
@@ -47,8 +52,9 @@ func (g *Gateway) Commit(plan *Plan, revision uint64) {
 func (g *Gateway) reviseCounters(next, previous *snapshot) {
 	var edited, global limits.Rules
 	for name, rule := range next.rules {
-		if old := previous.rules[name]; old != nil && old.Policy != rule.Policy {
-			if edited = append(edited, rule); rule.Scope == limits.Global {
+		// A rule that is new to this process may have saved counters, from other settings.
+		if old := previous.rules[name]; old == nil || !old.SameArithmetic(rule) {
+			if edited = append(edited, rule); old != nil && g.Shared(rule) {
 				global = append(global, rule)
 			}
 		}
@@ -63,15 +69,12 @@ func (g *Gateway) bindRoute(r *route, snap *snapshot) {
 	if len(r.methods) > 0 {
 		identify = gate.Chain{&auth.Gate{
 			Route: r.name, Methods: r.methods, KeyHeaders: r.keyHeaders, Directory: snap.directory, Issuers: snap.issuers, Now: g.Now,
-			Failures: gate.Chain{&limits.Gate{Rules: limits.Rules{snap.rules[authFailures]}, Store: g.Local}},
+			Failures: gate.Chain{&limits.Gate{Counting: g.Counting, Rules: limits.Rules{snap.rules[authFailures]}}},
 		}}
 	}
 	r.guards = slices.Concat(before, identify, after)
-	if len(r.local) > 0 {
-		r.gates = append(r.gates, &limits.Gate{Rules: r.local, Store: g.Local})
-	}
-	if len(r.global) > 0 {
-		r.gates = append(r.gates, &limits.Gate{Rules: r.global, Store: g.Global})
+	if len(r.rules) > 0 {
+		r.gates = gate.Chain{&limits.Gate{Counting: g.Counting, Rules: r.rules.InOrder()}}
 	}
 }
 

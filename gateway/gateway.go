@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/tidegate/tidegate/gateway/proxy"
 	"github.com/tidegate/tidegate/internal/listen"
@@ -36,9 +35,7 @@ type Reporter interface {
 type Options struct {
 	Forwarder proxy.Forwarder
 	Reporter  Reporter
-	// Local and Global hold the counters of the two scopes. Without Redis they are the same table.
-	Local  *limits.Table
-	Global limits.Store
+	*limits.Counting
 	// Addresses are the listeners', as bound, in the order of the settings.
 	Addresses []string
 	// Ready is what a listener's ready_path answers.
@@ -46,7 +43,6 @@ type Options struct {
 	// Certificates holds those that ACME obtains.
 	Certificates listen.Stores
 	Log          *slog.Logger
-	Now          func() time.Time
 }
 
 // Gateway serves requests by the snapshot last committed.
@@ -57,6 +53,8 @@ type Gateway struct {
 	unknownProxies proxyWatch
 	// committing orders commits, each of which carries state over from the one before.
 	committing sync.Mutex
+	// adjusted is the adjustments in the operating state, all of which have been made.
+	adjusted map[string]bool
 }
 
 // New returns a gateway that has no routes until the first commit.

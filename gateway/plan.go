@@ -91,11 +91,9 @@ func (p *planner) identities() {
 	p.snapshot.issuers = auth.NewIssuers(p.JWT, p.At.Key("jwt"), p.Files)
 	p.snapshot.keyHeaders = auth.KeyHeaders()
 
-	limits.CheckBurst(p.AuthFailures.Burst, p.At.Key("auth_failures").Key("burst"))
-	p.snapshot.rules[authFailures] = &limits.Rule{
-		Name: authFailures, Settings: limits.Settings{Key: selector.List{{Kind: selector.IP}}},
-		Policy: limits.Bucket(cmp.Or(p.AuthFailures.Rate, units.Rate{Count: 1, Period: time.Second}), cmp.Or(p.AuthFailures.Burst, 30)),
-	}
+	limits.CheckCount(p.AuthFailures.Burst, p.At.Key("auth_failures").Key("burst"))
+	rate := cmp.Or(p.AuthFailures.Rate, units.Rate{Count: 1, Period: time.Second})
+	p.snapshot.rules[authFailures] = limits.Builtin(authFailures, selector.List{{Kind: selector.IP}}, limits.NewBucket(rate, cmp.Or(p.AuthFailures.Burst, 30)))
 }
 
 // preview reports a consumer that nobody can be.

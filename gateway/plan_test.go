@@ -215,7 +215,7 @@ func TestASettingThatDoesNothingYetIsRefusedByName(t *testing.T) {
 		"pool":    file("", "shed: { pool: shared }", ""),
 		"rollout": file("", twoReleases+", canary: { baseline: stable, rollout: { candidate: v2 } }", ""),
 		"retries": file("", "", "retries: 2"),
-		"quota":   file("limits: { l: { quota: 5 } }", "", ""),
+		"unit":    file("limits: { l: { rate: 1/s, unit: tokens } }", "", ""),
 		"model":   file("limits: { l: { rate: 1/s, key: model } }", "", ""),
 	} {
 		if _, err := load(text, env); err == nil || !strings.Contains(err.Error(), `"`+word+`" is not available`) || strings.Contains(err.Error(), "\n") {

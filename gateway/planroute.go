@@ -10,7 +10,6 @@ import (
 	"github.com/tidegate/tidegate/internal/config"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/selector"
-	"github.com/tidegate/tidegate/limits"
 )
 
 // forwardingKeys are the keys of a route that mean nothing without an upstream.
@@ -126,10 +125,8 @@ func (p *planner) limits(r *route, at *check.Field) {
 			continue
 		case listed[name]:
 			field.Errorf("%s is listed twice", field.Word())
-		case rule.Scope == limits.Global:
-			r.global = append(r.global, rule)
 		default:
-			r.local = append(r.local, rule)
+			r.rules = append(r.rules, rule)
 		}
 		listed[name] = true
 		r.checkParams(rule.Key, field, at)

@@ -32,7 +32,7 @@ func TestAPanicEndsTheHoldsAndIsRecordedAsA500(t *testing.T) {
 	var clock testkit.Clock
 	var reported records
 	table := limits.NewTable(limits.DefaultMaxKeys, clock.Now)
-	g := New(Options{Forwarder: panickingProxy{}, Reporter: &reported, Addresses: []string{":8080"}, Local: table, Global: table, Log: slog.New(slog.DiscardHandler), Now: clock.Now})
+	g := New(Options{Forwarder: panickingProxy{}, Reporter: &reported, Addresses: []string{":8080"}, Counting: &limits.Counting{Local: table, Global: table, Now: clock.Now}, Log: slog.New(slog.DiscardHandler)})
 	plan, err := Prepare(document(file("", "shed: adaptive, breaker: { min_requests: 1 }", ""), nil))
 	if err != nil {
 		t.Fatal(err)

@@ -3,8 +3,6 @@ package gateway
 import (
 	"cmp"
 	"slices"
-
-	"github.com/tidegate/tidegate/limits"
 )
 
 // Reset is state that an edit does not carry over.
@@ -25,7 +23,9 @@ func (g *Gateway) Resets(plan *Plan) []Reset {
 		case !slices.Equal(edited.Key, rule.Key):
 			// A counter is named by the key's value, whatever that was read from.
 			resets = append(resets, Reset{"limit", name, "its key changes, so only a value that both keys give keeps its count"})
-		case (edited.Scope == limits.Global) != (rule.Scope == limits.Global) && g.Global != limits.Store(g.Local):
+		case !edited.SameCounters(rule):
+			resets = append(resets, Reset{"limit", name, "its kind or its IPv6 prefix changes"})
+		case g.Shared(edited) != g.Shared(rule):
 			resets = append(resets, Reset{"limit", name, "its scope changes"})
 		}
 	}

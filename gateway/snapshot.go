@@ -59,10 +59,10 @@ type route struct {
 	name    string
 	pattern routes.Pattern
 	// methods is empty on an open route.
-	methods       []auth.Method
-	keyHeaders    []string
-	cors          *edit.CORS
-	local, global limits.Rules
+	methods    []auth.Method
+	keyHeaders []string
+	cors       *edit.CORS
+	rules      limits.Rules
 	// service is nil if the gateway answers by itself: with fixed, or else with a redirect.
 	service *service
 	fixed   *edit.Answer

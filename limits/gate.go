@@ -5,65 +5,123 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/record"
 )
 
-// Store keeps counters: a [Table] in this process, or Redis.
-type Store interface {
-	// Charge charges every claim or none. With a charge comes the function that takes it back.
-	Charge(ctx context.Context, claims []Claim) (answer Answer, refund func())
-	// Peek returns how the claims stand, and charges nothing.
-	Peek(ctx context.Context, claims []Claim) Answer
-	// Wait returns how long the claim is known to have no room, without leaving the process.
-	Wait(claim Claim) time.Duration
-	// Revise makes the rules' idle counters expire by their new policies.
-	Revise(rules Rules)
+// Counting is where a node's limits are counted. It outlives any settings.
+type Counting struct {
+	// Local and Global hold the counters of the two scopes. Without Redis they are the same table.
+	Local     *Table
+	Global    Store
+	Overrides Overrides
+	Now       func() time.Time
 }
 
-// Charge implements Store.
-func (t *Table) Charge(_ context.Context, claims []Claim) (Answer, func()) {
-	answer := t.Take(claims)
-	return answer, func() { t.Refund(claims, answer.At) }
+// StoreOf returns the store of a rule's counters.
+func (c *Counting) StoreOf(rule *Rule) Store {
+	if rule.Scope == Global {
+		return c.Global
+	}
+	return c.Local
 }
 
-// Gate applies one route's limits of one scope.
+// Gate applies one route's limits, which are charged all or not at all.
 type Gate struct {
+	*Counting
+	// Rules is as InOrder returns them.
 	Rules Rules
-	Store Store
 }
 
-// Admit charges all of the limits, or none and refuses.
+// Admit charges one limit after another, and takes the charges back at the first that refuses. That needs no step
+// that spans counters, so it works alike across this process, Redis and the slots of a cluster.
 func (g *Gate) Admit(ctx context.Context, req *gate.Request) (gate.Hold, *gate.Refusal) {
-	claims, refusal := g.Rules.Claims(req)
-	if len(claims) == 0 {
-		return nil, refusal
-	}
-	if req.Trial != nil {
-		return nil, g.Store.Peek(ctx, claims).ifCharged().Conclude(claims, req)
-	}
-	answer, refund := g.Store.Charge(ctx, claims)
-	if refusal := answer.Conclude(claims, req); refusal != nil {
-		return nil, refusal
-	}
-	return refundIfUnsent(refund), nil
-}
-
-// Forecast returns the longest wait of the limits.
-func (g *Gate) Forecast(req *gate.Request) time.Duration {
-	var longest time.Duration
-	for _, rule := range g.Rules {
-		if claim, ok := rule.Claim(req); ok {
-			longest = max(longest, g.Store.Wait(claim))
+	charges := g.charges(req)
+	refused := charges.anyRefused() || req.Trial == nil && g.recallRefusal(charges)
+	// A refusal from Redis is remembered, so asking it how the other limits stand does not happen for every request.
+	mayAsk := req.Trial != nil
+	for _, shadows := range []bool{false, true} {
+		for i := range charges {
+			if c := &charges[i]; c.shadow == shadows && c.open() {
+				g.judge(ctx, c, refused || req.Trial != nil, mayAsk)
+				if !refused && !shadows && c.reason != "" {
+					refused, mayAsk = true, mayAsk || c.rule.Scope == Global
+				}
+			}
 		}
 	}
-	return longest
+	if refused {
+		charges.undo()
+	}
+	refusal := charges.conclude(req, g.Now)
+	if refusal == nil && req.Trial == nil {
+		refusal = charges.awaitTurn(ctx)
+	}
+	if refusal != nil || req.Trial != nil {
+		return nil, refusal
+	}
+	return charges, nil
 }
 
-type refundIfUnsent func()
-
-func (refundIfUnsent) Headers(gate.Result) {}
-
-func (refund refundIfUnsent) Done(result gate.Result) {
-	if !result.Sent {
-		refund()
+// recallRefusal keeps a caller who is known to be blocked from touching any other limit, even for a moment.
+func (g *Gate) recallRefusal(charges charges) bool {
+	for i := 1; i < len(charges); i++ {
+		if c := &charges[i]; c.open() && !c.shadow && c.rule.Scope == Global {
+			if grant, sure := g.Global.Recall(c.Claim); sure {
+				c.settle(grant, true)
+				return true
+			}
+		}
 	}
+	return false
+}
+
+func (g *Gate) judge(ctx context.Context, c *charge, onlyLook, mayAsk bool) {
+	var grant Grant
+	switch store := g.StoreOf(c.rule); {
+	case !onlyLook:
+		grant = store.Take(ctx, c.Claim)
+		c.settle(grant, grant.Undo == nil)
+		return
+	case mayAsk:
+		grant, _ = store.Do(ctx, c.Claim, Look)
+	default:
+		grant, _ = store.Recall(c.Claim)
+	}
+	c.settle(grant, grant.Unavailable || grant.Wait > micros(c.Within))
+}
+
+// charges returns what each rule makes of the request, before any counter is looked at.
+func (g *Gate) charges(req *gate.Request) charges {
+	all, facts := make(charges, len(g.Rules)), &lazyFacts{req: req}
+	for i, rule := range g.Rules {
+		c := &all[i]
+		c.rule, c.shadow = rule, rule.Mode == Shadow
+		if !rule.When.holds(facts) {
+			c.skipped = "its condition does not hold"
+			continue
+		}
+		var stack [4]string
+		values, found := rule.values(stack[:0], req)
+		c.subject = rule.subject(values, req.Record.Tier, req.Record.Client)
+		c.shadow = !rule.enforces(c.subject.Key)
+		c.Claim, c.overridden = g.Claim(rule, c.subject)
+		switch {
+		case !found && rule.OnMissingKey == skipMissing:
+			c.skipped = "the request lacks its key"
+		case !found && rule.OnMissingKey == denyMissing:
+			c.reason = record.MissingKey
+		case c.Policy == nil:
+			c.skipped = "unlimited"
+		default:
+			c.price(facts)
+		}
+	}
+	return all
+}
+
+// Claim returns a subject's claim, of cost 1. It has no policy if the subject is unlimited.
+func (c *Counting) Claim(rule *Rule, subject Subject) (claim Claim, overridden bool) {
+	claim = Claim{Key: subject.Key, Cost: 1, Exact: rule.Exact, OnFailure: rule.OnStoreFailure}
+	claim.Policy, overridden = c.Overrides.PolicyOf(rule, subject, c.Now)
+	return claim, overridden
 }

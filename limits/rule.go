@@ -1,182 +1,172 @@
 package limits
 
 import (
-	"math"
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"net/netip"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/tidegate/tidegate/internal/check"
-	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/selector"
-	"github.com/tidegate/tidegate/internal/units"
 )
 
-// Settings is one entry under `limits`.
-type Settings struct {
-	Scope        Scope         `yaml:"scope"`
-	Key          selector.List `yaml:"key"`
-	Rate         units.Rate    `yaml:"rate"`
-	Burst        int64         `yaml:"burst"`
-	OnMissingKey OnMissingKey  `yaml:"on_missing_key"`
-}
-
-// Scope says who shares a limit's counters. Left out, each node counts alone.
-type Scope string
-
-// Global is the scope of a limit that a fleet counts together.
-const Global Scope = "global"
-
-// Choices lists the scopes.
-func (Scope) Choices() []string { return []string{"local", string(Global)} }
-
-// OnMissingKey says what becomes of a request that lacks a limit's key. Left out, such requests share one
-// counter.
-type OnMissingKey string
-
-const (
-	skipMissing OnMissingKey = "skip"
-	denyMissing OnMissingKey = "deny"
-)
-
-// Choices lists the ways to treat a missing key.
-func (OnMissingKey) Choices() []string {
-	return []string{"shared", string(skipMissing), string(denyMissing)}
-}
+// The starts of the names of a rule's variants.
+const tierVariant, exceptVariant = "tier:", "except:"
 
 // Rule is a limit, ready to apply.
 type Rule struct {
 	Settings
 	Name   string
-	Policy Policy
+	Policy *Policy
+	// Activity is set before the rule is used, and carried from one revision to the next.
+	Activity *Activity
+
+	// variants has the policies of tiers and exceptions, with nil for one that is unlimited.
+	variants map[string]*Policy
+	// keys and networks lead to the variants of exceptions. lengths is those of the networks, longest first.
+	keys     map[selector.Key]string
+	networks map[netip.Prefix]string
+	lengths  []int
 }
 
 // NewRule reports what is wrong with the settings and returns their rule.
 func NewRule(name string, s Settings, at *check.Field) *Rule {
-	if !at.Key("quota").Present() && !at.Key("concurrency").Present() {
-		at.Require("rate", "50/s")
+	kind := s.check(at)
+	s.IPv6Prefix = cmp.Or(s.IPv6Prefix, usualIPv6Prefix)
+	r := &Rule{
+		Settings: s, Name: name, Policy: new(s.policy(s.Amount, at)),
+		variants: map[string]*Policy{}, keys: map[selector.Key]string{}, networks: map[netip.Prefix]string{},
 	}
-	CheckBurst(s.Burst, at.Key("burst"))
-	if key := at.Key("key"); key.Present() && len(s.Key) == 0 {
-		key.Errorf("is empty; give a selector, or remove the key for one counter that all callers share")
+	r.Policy.Rule = name
+	for tier, allowance := range s.Tiers {
+		r.addVariant(tierVariant+tier, allowance, kind, at.Key("tiers").Key(tier))
 	}
-	if missing := at.Key("on_missing_key"); missing.Present() && len(s.Key) == 0 {
-		missing.Errorf("%s has no effect on a limit without `key`", missing.Word())
+	for _, text := range slices.Sorted(maps.Keys(s.Except)) {
+		field := at.Key("except").Key(text)
+		if r.addVariant(exceptVariant+text, s.Except[text], kind, field); len(s.Key) > 0 && at.Key("key").Known() {
+			r.addException(text, field)
+		}
 	}
-	if s.Burst > 0 {
-		return &Rule{Settings: s, Name: name, Policy: Bucket(s.Rate, s.Burst)}
-	}
-	return &Rule{Settings: s, Name: name, Policy: Window(s.Rate)}
+	return r
 }
 
-// CheckBurst reports a burst that is given and out of range.
-func CheckBurst(burst int64, at *check.Field) {
-	if at.Present() && (burst < 1 || burst > units.MaxCount) {
-		at.Errorf("%s is out of range: a burst is from 1 to %.0f", at.Word(), units.MaxCount)
+// Builtin returns a rule of the gateway's own, which callers are not told of.
+func Builtin(name string, key selector.List, p Policy) *Rule {
+	p.Rule = name
+	return &Rule{Name: name, Policy: &p, Settings: Settings{Key: key, IPv6Prefix: usualIPv6Prefix, Headers: new(false)}}
+}
+
+func (r *Rule) addVariant(name string, a Allowance, kind string, at *check.Field) {
+	if r.variants[name] = nil; a.unlimited || !at.Known() {
+		return
+	}
+	if kind == "rate" && at.Key("burst").Present() {
+		a.Rate = cmp.Or(a.Rate, r.Rate)
+	} else if given := slices.IndexFunc(amountKeys, func(key string) bool { return key != kind && at.Key(key).Present() }); given >= 0 && kind != "" {
+		at.Key(amountKeys[given]).KeyErrorf("the limit has a `%s`, so this needs one too, not a `%s`", kind, amountKeys[given])
+	} else if kind != "" {
+		at.Require(kind, map[string]string{"rate": "100/s", "quota": "5000", "concurrency": "10"}[kind])
+	}
+	a.check(at, kind)
+	a.Burst = cmp.Or(a.Burst, r.Burst)
+	p := r.policy(a.Amount, at)
+	p.Rule, p.Variant = r.Name, name
+	r.variants[name] = &p
+}
+
+func (r *Rule) addException(text string, at *check.Field) {
+	variant, other := exceptVariant+text, ""
+	if network, err := parseNetwork(text); err == nil && r.keyedByIP() {
+		if network.Addr().Is6() && network.Bits() > r.IPv6Prefix {
+			// All of its subscriber's addresses share one counter, which can have only one policy.
+			network = netip.PrefixFrom(network.Addr(), r.IPv6Prefix).Masked()
+		}
+		other, r.networks[network] = r.networks[network], variant
+		if !slices.Contains(r.lengths, network.Bits()) {
+			r.lengths = append(r.lengths, network.Bits())
+			slices.SortFunc(r.lengths, func(a, b int) int { return b - a })
+		}
+	} else if subject, err := r.parseSubject(text); err != nil {
+		at.KeyErrorf("%v", err)
+	} else if subject.Label == "" && !strings.HasPrefix(text, idPrefix) {
+		at.KeyErrorf("this key looks like a secret, which the settings must not show; write it as %s%x", idPrefix, subject.Key)
+	} else {
+		other, r.keys[subject.Key] = r.keys[subject.Key], variant
+	}
+	if other != "" {
+		at.KeyErrorf("%s is the same key as %s", check.Quote(text), check.Quote(strings.TrimPrefix(other, exceptVariant)))
 	}
 }
 
-// Bucket returns the policy of a token bucket.
-func Bucket(rate units.Rate, burst int64) Policy {
-	return Policy{Capacity: burst, Refill: rate.Count / float64(rate.Period.Microseconds())}
-}
+func (r *Rule) keyedByIP() bool { return len(r.Key) == 1 && r.Key[0].Kind == selector.IP }
 
-// Window returns the policy of a sliding window. A fractional count is rounded down, to no less than one, and
-// the period scaled to keep the rate: 0.1/s is one request in any ten seconds.
-func Window(rate units.Rate) Policy {
-	capacity := max(1, math.Floor(rate.Count))
-	return Policy{Capacity: int64(capacity), Span: int64(math.Round(float64(rate.Period.Microseconds()) * capacity / rate.Count))}
-}
-
-// Claim is one request's call on one counter.
-type Claim struct {
-	Rule *Rule
-	Key  selector.Key
-}
-
-// Claim returns the counter that the request is charged to, or false if the rule has none for it.
-func (r *Rule) Claim(req *gate.Request) (Claim, bool) {
-	key, found := r.Key.Key(r.Name, req)
-	if found {
-		return Claim{Rule: r, Key: key}, true
+// variant returns the policy of that name, which is nil if it is unlimited. One that is gone gives the rule's own.
+func (r *Rule) variant(name string) *Policy {
+	if p, found := r.variants[name]; found {
+		return p
 	}
-	if r.OnMissingKey == skipMissing || r.OnMissingKey == denyMissing {
-		return Claim{}, false
-	}
-	return Claim{Rule: r, Key: selector.NewKey(r.Name)}, true
+	return r.Policy
 }
 
-// Rules is the limits of one scope on one route.
+// SameArithmetic reports whether every counter is judged as it is by another rule.
+func (r *Rule) SameArithmetic(other *Rule) bool {
+	same := func(a, b *Policy) bool { return a == b || a != nil && b != nil && *a == *b }
+	return same(r.Policy, other.Policy) && maps.EqualFunc(r.variants, other.variants, same)
+}
+
+// SameCounters reports whether each request finds the counter that another rule charged it to.
+func (r *Rule) SameCounters(other *Rule) bool {
+	return slices.Equal(r.Key, other.Key) && r.IPv6Prefix == other.IPv6Prefix && (r.Policy.Kind == Concurrency) == (other.Policy.Kind == Concurrency)
+}
+
+// Policies returns the rule's own, and those of its variants that are limited.
+func (r *Rule) Policies() []*Policy {
+	return slices.DeleteFunc(append(slices.Collect(maps.Values(r.variants)), r.Policy), func(p *Policy) bool { return p == nil })
+}
+
+// Enforced returns the share of keys for which the rule refuses.
+func (r *Rule) Enforced() float64 {
+	switch {
+	case r.Mode == Shadow:
+		return 0
+	case r.Enforce != nil:
+		return float64(*r.Enforce)
+	}
+	return 1
+}
+
+// enforces reports whether the rule refuses a key. Raising the share never lets a key off.
+func (r *Rule) enforces(key selector.Key) bool {
+	return float64(binary.BigEndian.Uint32(key[4:]))/(1<<32) < r.Enforced()
+}
+
+func (r *Rule) gate() record.GateKind {
+	if r.Scope == Global {
+		return record.GlobalLimit
+	}
+	return record.LocalLimit
+}
+
+// Rules is several limits.
 type Rules []*Rule
 
-// Claims returns the request's claims, or the refusal of a rule that denies a missing key.
-func (rs Rules) Claims(req *gate.Request) ([]Claim, *gate.Refusal) {
-	claims := make([]Claim, 0, len(rs))
-	for _, rule := range rs {
-		claim, ok := rule.Claim(req)
-		switch {
-		case ok:
-			claims = append(claims, claim)
-		case rule.OnMissingKey == denyMissing:
-			req.Note(rule.verdict(record.Refused))
-			return nil, &gate.Refusal{Reason: record.MissingKey, Rule: rule.Name}
-		default:
-			req.Note(rule.verdict(record.Skipped))
+// InOrder returns the rules in the order in which a request is charged. A charge is taken back if a later one fails,
+// and meanwhile keeps others out. So the local ones come before those in Redis, a caller's own before those that all
+// share, and those that forget soonest first.
+func (rs Rules) InOrder() Rules {
+	rank := func(r *Rule) (rank int) {
+		if r.Scope == Global {
+			rank += 2
 		}
-	}
-	return claims, nil
-}
-
-func (r *Rule) verdict(outcome record.Outcome) record.Verdict {
-	kind := record.LocalLimit
-	if r.Scope == Global {
-		kind = record.GlobalLimit
-	}
-	return record.Verdict{Gate: kind, Rule: r.Name, Outcome: outcome}
-}
-
-// Answer is a store's decision on a request's claims, which are charged all or not at all.
-type Answer struct {
-	Charged bool
-	// At is when they were charged, in microseconds on the store's clock. A refund needs it.
-	At int64
-	// Standings has an entry for each claim, as it stands after any charge.
-	Standings []Standing
-	// Alone marks an answer that stands in for Redis's.
-	Alone bool
-}
-
-// Standing is the state of one counter.
-type Standing struct {
-	Used int64
-	// Wait is how long until the counter has room for a request.
-	Wait time.Duration
-}
-
-// ifCharged returns what would have been answered to claims that were only looked at.
-func (a Answer) ifCharged() Answer {
-	if a.Charged = !slices.ContainsFunc(a.Standings, func(s Standing) bool { return s.Wait > 0 }); a.Charged {
-		for i := range a.Standings {
-			a.Standings[i].Used++
+		if len(r.Key) == 0 {
+			rank++
 		}
+		return rank
 	}
-	return a
-}
-
-// Conclude notes a verdict for each claim. If they were not charged, it returns the refusal of the rule with
-// the longest wait.
-func (a Answer) Conclude(claims []Claim, req *gate.Request) *gate.Refusal {
-	var refusal *gate.Refusal
-	for i, claim := range claims {
-		verdict, standing := claim.Rule.verdict(record.Passed), a.Standings[i]
-		verdict.Limit, verdict.Used, verdict.Alone = claim.Rule.Policy.Capacity, standing.Used, a.Alone
-		if !a.Charged && standing.Wait > 0 {
-			verdict.Outcome, verdict.RetryAfter = record.Refused, record.Millis(standing.Wait)
-			if refusal == nil || standing.Wait > refusal.RetryAfter {
-				refusal = &gate.Refusal{Reason: record.RateLimited, Rule: claim.Rule.Name, RetryAfter: standing.Wait}
-			}
-		}
-		req.Note(verdict)
-	}
-	return refusal
+	return slices.SortedStableFunc(slices.Values(rs), func(a, b *Rule) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Policy.Memory(), b.Policy.Memory()))
+	})
 }

@@ -2,10 +2,6 @@ package limits
 
 import (
 	"context"
-	"maps"
-	"math/bits"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,209 +12,195 @@ import (
 const DefaultMaxKeys = 1 << 20
 
 const (
-	// shardCount is the width of the mask with which a request locks its shards.
 	shardCount = 64
-	// evictionSample is how many counters a full shard looks at for one to drop.
-	evictionSample = 16
+	// slotsPerKey is how many slots of windows a table has room for, on average. Past that, it keeps crowdedSlots for
+	// each period, which holds places for longer and never admits more.
+	slotsPerKey, crowdedSlots = 2, 8
 )
 
-// Table holds a node's counters. It is bounded: when full it drops a counter that is little used, and never
+// Table is the Store of one process. It is bounded: when full it drops a counter that is little used, and never
 // one that is at its limit. If it finds none to drop, new keys share one counter for each rule.
 type Table struct {
-	now        func() time.Time
+	clock      func() time.Time
 	epoch      time.Time
 	shardSize  int
 	shards     [shardCount]shard
 	overflowed atomic.Uint64
 }
 
-type shard struct {
-	mu      sync.Mutex // guards entries and what they point to
-	entries map[selector.Key]*entry
-}
-
-type entry struct {
-	counter
-	rule string
-	// policy is the rule's latest. It tells eviction how the counter stands.
-	policy Policy
-}
-
 // NewTable returns a table of about maxKeys counters.
 func NewTable(maxKeys int, now func() time.Time) *Table {
-	t := &Table{now: now, epoch: now(), shardSize: max(1, maxKeys/shardCount)}
-	for i := range t.shards {
-		t.shards[i].entries = map[selector.Key]*entry{}
+	return &Table{clock: now, epoch: now(), shardSize: max(1, maxKeys/shardCount)}
+}
+
+// now is in Unix microseconds. Only a quota follows the clock when that is set.
+func (t *Table) now(p *Policy) int64 {
+	if p.Kind == Quota {
+		return t.clock().UnixMicro()
 	}
-	return t
+	return t.epoch.UnixMicro() + t.clock().Sub(t.epoch).Microseconds()
 }
 
-// Take charges every claim if all have room. It may point a claim at its rule's shared counter.
-func (t *Table) Take(claims []Claim) Answer {
-	answer := Answer{Charged: true, Standings: make([]Standing, len(claims))}
-	t.with(claims, func(entries []*entry, now int64) {
-		answer.At = now
-		for _, e := range entries {
-			answer.Charged = answer.Charged && e.standing(e.policy).Wait == 0
-		}
-		for i, e := range entries {
-			if answer.Charged {
-				e.charge(e.policy)
-			}
-			answer.Standings[i] = e.standing(e.policy)
-		}
-	})
-	return answer
-}
+func (t *Table) shardOf(key selector.Key) *shard { return &t.shards[key[0]%shardCount] }
 
-// Refund takes back claims that Take charged at that time.
-func (t *Table) Refund(claims []Claim, chargedAt int64) {
-	t.with(claims, func(entries []*entry, _ int64) {
-		for _, e := range entries {
-			e.refund(e.policy, chargedAt)
-		}
-	})
-}
-
-// Wait implements Store.
-func (t *Table) Wait(claim Claim) time.Duration { return t.look(claim).Wait }
-
-// Peek implements Store.
-func (t *Table) Peek(_ context.Context, claims []Claim) (answer Answer) {
-	for _, claim := range claims {
-		answer.Standings = append(answer.Standings, t.look(claim))
+// Apply does an Op on a claim's counter. If the table has no room for that, it returns the claim on the counter
+// that it used instead.
+func (t *Table) Apply(claim Claim, op Op) (Result, Claim) {
+	if claim.Policy.Kind == Concurrency {
+		// Places that are held must not turn into a rate's use when the rule is edited, nor the other way round.
+		claim.Key[len(claim.Key)-1] ^= 1
 	}
-	return answer
+	result, fits := t.try(claim, op, false)
+	if !fits {
+		t.overflowed.Add(1)
+		claim.Key = selector.NewKey(claim.Policy.Rule, "", claim.Policy.Kind.String(), claim.Policy.Variant)
+		result, _ = t.try(claim, op, true)
+	}
+	if claim.Policy.Kind == Concurrency {
+		claim.Key[len(claim.Key)-1] ^= 1
+	}
+	return result, claim
 }
 
-// look creates no counter.
-func (t *Table) look(claim Claim) Standing {
-	s := &t.shards[shardOf(claim.Key)]
+func (t *Table) try(claim Claim, op Op, insist bool) (result Result, fits bool) {
+	s, p := t.shardOf(claim.Key), claim.Policy
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e := s.entries[claim.Key]
-	if e == nil {
-		return Standing{}
+	i := s.find(claim.Key)
+	if s.entries[i].policy == nil && s.count >= t.shardSize && (op.Verb == Take || op.Verb == Force) && !insist {
+		if !s.evict(p.Rule, t.now) {
+			return result, false
+		}
+		i = s.find(claim.Key)
 	}
-	e.policy = claim.Rule.Policy
-	e.advance(e.policy, t.micros())
-	return e.standing(e.policy)
+	c, old := s.load(&s.entries[i]), s.entries[i].policy
+	r := c.reckon(p, old != nil && (old.Capacity != p.Capacity || old.Kind != p.Kind), t.now(p))
+	if s.slots > t.shardSize*slotsPerKey {
+		r.cell = p.Period/crowdedSlots + 1
+	}
+	result, changed := r.apply(op)
+	if changed {
+		s.store(i, claim.Key, p, c)
+	}
+	return result, true
 }
 
-// with calls fn with each claim's counter, up to date and locked.
-func (t *Table) with(claims []Claim, fn func(entries []*entry, now int64)) {
-	for !t.tryWith(claims, fn) {
-		t.overflowed.Add(1)
+// Take implements Store.
+func (t *Table) Take(_ context.Context, claim Claim) Grant {
+	result, claim := t.Apply(claim, Op{Verb: Take, Count: claim.Cost, Within: claim.Within})
+	grant := Grant{Standing: result.Standing}
+	if len(result.Portions) > 0 {
+		portion := result.Portions[0]
+		grant.Delay, grant.Undo = portion.After, func() { t.Apply(claim, Op{Verb: Give, Count: portion.Count, Stamp: portion.Stamp}) }
+	}
+	return grant
+}
+
+// Do implements Store.
+func (t *Table) Do(_ context.Context, claim Claim, verb Verb) (Grant, error) {
+	result, _ := t.Apply(claim, Op{Verb: verb, Count: claim.Cost})
+	return Grant{Standing: result.Standing}, nil
+}
+
+// Recall implements Store. Taking from a table is no dearer than recalling, so it is never sure.
+func (t *Table) Recall(claim Claim) (grant Grant, sure bool) {
+	grant, _ = t.Do(context.Background(), claim, Look)
+	return grant, false
+}
+
+// Adjusted implements Store.
+func (t *Table) Adjusted(claim Claim, verb Verb) { t.Apply(claim, Op{Verb: verb, Count: claim.Cost}) }
+
+// Seed replaces a counter by one that stands so, with a window's use spread evenly over the times at which it frees.
+func (t *Table) Seed(claim Claim, standing Standing) {
+	s, p := t.shardOf(claim.Key), claim.Policy
+	c := counter{used: float64(standing.Used), at: t.now(p)}
+	for parts, n := min(standing.Used, 2*crowdedSlots), int64(0); p.Kind == Window && n < parts; n++ {
+		frees := standing.Frees + (standing.Empties-standing.Frees)/time.Duration(max(1, parts-1))*time.Duration(n)
+		c.slots = append(c.slots, slot{at: c.at + frees.Microseconds() - p.Period, count: standing.Used*(n+1)/parts - standing.Used*n/parts})
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.entries == nil || s.entries[s.find(claim.Key)].policy != nil || s.count < t.shardSize || s.evict(p.Rule, t.now) {
+		s.store(s.find(claim.Key), claim.Key, p, c)
 	}
 }
 
-// tryWith returns false after pointing a claim that found no room at its rule's shared counter.
-func (t *Table) tryWith(claims []Claim, fn func([]*entry, int64)) bool {
-	var mask uint64
-	for _, claim := range claims {
-		mask |= 1 << shardOf(claim.Key)
-	}
-	// Locking in the order of the shards rules out a deadlock.
-	t.eachShard(mask, (*sync.Mutex).Lock)
-	defer t.eachShard(mask, (*sync.Mutex).Unlock)
-
-	now := t.micros()
-	entries := make([]*entry, len(claims))
-	for i, claim := range claims {
-		s := &t.shards[shardOf(claim.Key)]
-		e := s.entries[claim.Key]
-		if e == nil {
-			if len(s.entries) >= t.shardSize && !s.evict(now, entries[:i]) {
-				if shared := selector.NewKey(claim.Rule.Name, ""); claim.Key != shared {
-					claims[i].Key = shared
-					return false
-				}
+// Drain removes up to so many counters, and returns them as claims whose cost is their use.
+func (t *Table) Drain(most int) (claims []Claim) {
+	t.visit(func(s *shard) {
+		if s.count == 0 || len(claims) == most {
+			return
+		}
+		s.removeIf(func(e *entry) bool {
+			if len(claims) == most {
+				return false
 			}
-			e = &entry{rule: claim.Rule.Name}
-			s.entries[claim.Key] = e
-		}
-		e.policy = claim.Rule.Policy
-		e.advance(e.policy, now)
-		entries[i] = e
-	}
-	fn(entries, now)
-	return true
-}
-
-func (t *Table) eachShard(mask uint64, fn func(*sync.Mutex)) {
-	for ; mask != 0; mask &= mask - 1 {
-		fn(&t.shards[bits.TrailingZeros64(mask)].mu)
-	}
-}
-
-// evict drops the least used of a random sample, sparing those at their limit and those in use.
-func (s *shard) evict(now int64, inUse []*entry) bool {
-	var victim selector.Key
-	least, sampled := 1.0, 0
-	for key, e := range s.entries {
-		e.advance(e.policy, now)
-		share := e.used / float64(e.policy.Capacity)
-		if share < least && e.standing(e.policy).Wait == 0 && !slices.Contains(inUse, e) {
-			victim, least = key, share
-		}
-		if sampled++; sampled == evictionSample {
-			break
-		}
-	}
-	if least == 1 {
-		return false
-	}
-	delete(s.entries, victim)
-	return true
+			c := s.load(e)
+			if used := c.reckon(e.policy, false, t.now(e.policy)).standing(0).Used; used != 0 {
+				claims = append(claims, Claim{Key: e.key, Policy: e.policy, Cost: used})
+			}
+			return true
+		})
+	})
+	return claims
 }
 
 // Sweep drops the counters that have emptied. Call it every few seconds.
 func (t *Table) Sweep() {
-	t.visit(func(entries map[selector.Key]*entry) {
-		now := t.micros()
-		maps.DeleteFunc(entries, func(_ selector.Key, e *entry) bool { return e.idleAt(e.policy) <= now })
+	t.visit(func(s *shard) {
+		steady, wall := t.now(&Policy{}), t.now(&Policy{Kind: Quota})
+		s.removeIf(func(e *entry) bool {
+			if e.policy.Kind == Quota {
+				return e.idle(wall)
+			}
+			return e.idle(steady)
+		})
 	})
 }
 
 // Revise implements Store.
 func (t *Table) Revise(rules Rules) {
-	policies := map[string]Policy{}
+	edited := map[string]*Rule{}
 	for _, rule := range rules {
-		policies[rule.Name] = rule.Policy
+		edited[rule.Name] = rule
 	}
-	if len(policies) == 0 {
+	if len(edited) == 0 {
 		return
 	}
-	t.visit(func(entries map[selector.Key]*entry) {
-		now := t.micros()
-		for _, e := range entries {
-			if policy, edited := policies[e.rule]; edited {
-				e.policy = policy
-				e.advance(policy, now)
+	t.visit(func(s *shard) {
+		var revised []Claim
+		for _, e := range s.entries {
+			if e.policy == nil || e.policy.Kind == Concurrency || edited[e.policy.Rule] == nil {
+				continue
 			}
+			if p := edited[e.policy.Rule].variant(e.policy.Variant); p != nil && p.Kind != Concurrency && *p != *e.policy {
+				revised = append(revised, Claim{Key: e.key, Policy: p})
+			}
+		}
+		for _, claim := range revised {
+			i := s.find(claim.Key)
+			c := s.load(&s.entries[i])
+			c.reckon(claim.Policy, true, t.now(claim.Policy))
+			s.store(i, claim.Key, claim.Policy, c)
 		}
 	})
 }
 
 // Len returns the number of counters.
 func (t *Table) Len() (total int) {
-	t.visit(func(entries map[selector.Key]*entry) { total += len(entries) })
+	t.visit(func(s *shard) { total += s.count })
 	return total
 }
 
 // visit goes through the shards, holding one at a time.
-func (t *Table) visit(fn func(map[selector.Key]*entry)) {
+func (t *Table) visit(fn func(*shard)) {
 	for i := range t.shards {
 		t.shards[i].mu.Lock()
-		fn(t.shards[i].entries)
+		fn(&t.shards[i])
 		t.shards[i].mu.Unlock()
 	}
 }
 
 // Overflowed returns how often a key had to use its rule's shared counter.
 func (t *Table) Overflowed() uint64 { return t.overflowed.Load() }
-
-// micros counts from the table's start, on the monotonic clock.
-func (t *Table) micros() int64 { return t.now().Sub(t.epoch).Microseconds() }
-
-func shardOf(key selector.Key) int { return int(key[0] % shardCount) }

@@ -1,198 +1,281 @@
 package limits
 
 import (
-	"math"
+	"os"
+	"path/filepath"
+	"runtime"
 	"strconv"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/units"
 )
 
-func per(count float64, period time.Duration) units.Rate {
-	return units.Rate{Count: count, Period: period}
+func newTable(maxKeys int) (*Table, *testkit.Clock) {
+	clock := &testkit.Clock{}
+	return NewTable(maxKeys, clock.Now), clock
 }
 
-func claim(name, key string, policy Policy) Claim {
-	return Claim{Rule: &Rule{Name: name, Policy: policy}, Key: selector.NewKey(name, key)}
-}
-
-func admitted(table *Table, offered int, claims ...Claim) (count int) {
-	for range offered {
-		if table.Take(append([]Claim(nil), claims...)).Charged {
-			count++
-		}
-	}
-	return count
-}
-
-func TestAWindowNeverAdmitsTooManyAndRefusesOnlyWhenFull(t *testing.T) {
-	for seed, r := range testkit.Random(40, 1000) {
-		var clock testkit.Clock
-		table, capacity := NewTable(DefaultMaxKeys, clock.Now), 1+r.IntN(400)
-		c := claim("w", "k", Window(per(float64(capacity), time.Second)))
-		// A large window may hold a place for one cell longer than its span.
-		longest := time.Second + time.Duration(c.Rule.Policy.Cell()-1)*time.Microsecond
-		var times []time.Time
-		for range 3000 {
-			clock.Advance(time.Duration(r.ExpFloat64()*1e6/float64(2*capacity)) * time.Microsecond)
-			age := time.Duration(math.MaxInt64)
-			if len(times) >= capacity {
-				age = clock.Now().Sub(times[len(times)-capacity])
-			}
-			charged := admitted(table, 1, c) == 1
-			if charged && age < time.Second || !charged && age >= longest {
-				t.Fatalf("seed %d: charged is %v when the oldest of %d is %v old", seed, charged, capacity, age)
-			}
-			if charged {
-				times = append(times, clock.Now())
-			}
-		}
-	}
-}
-
-func TestABucketAdmitsItsBurstPlusItsRate(t *testing.T) {
-	for seed, r := range testkit.Random(40, 1000) {
-		var clock testkit.Clock
-		table, burst, rate := NewTable(DefaultMaxKeys, clock.Now), 2+r.IntN(50), float64(1+r.IntN(200))/10
-		c := claim("b", "k", Bucket(per(rate, time.Second), int64(burst)))
-		total := admitted(table, 100, c)
-		if total != burst {
-			t.Fatalf("seed %d: a full bucket of %d admitted %d", seed, burst, total)
-		}
-		for range 1000 {
-			clock.Advance(20 * time.Millisecond)
-			total += admitted(table, 2, c)
-		}
-		if want := burst + int(rate*20+0.5); total != want {
-			t.Fatalf("seed %d: admitted %d, want %d", seed, total, want)
-		}
-	}
-}
-
-func TestWaitingAsLongAsToldWorksAndLessDoesNot(t *testing.T) {
-	for seed, r := range testkit.Random(200, 5000) {
-		var clock testkit.Clock
-		rate := per(float64(1+r.IntN(3000))/10, time.Duration(1+r.IntN(100))*time.Second)
-		table, c := NewTable(DefaultMaxKeys, clock.Now), claim("l", "k", Window(rate))
-		if seed%2 == 0 {
-			c.Rule.Policy = Bucket(rate, 1+r.Int64N(20))
-		}
-		for admitted(table, 1, c) == 1 {
-			clock.Advance(time.Duration(r.IntN(100)) * time.Microsecond)
-		}
-		clock.Advance(table.Wait(c) - 2*time.Microsecond)
-		early := admitted(table, 1, c)
-		clock.Advance(2 * time.Microsecond)
-		if onTime := admitted(table, 1, c); early != 0 || onTime != 1 {
-			t.Fatalf("seed %d, %+v: admitted %d early and %d on time", seed, c.Rule.Policy, early, onTime)
-		}
-	}
+func monthly(quota int64) *Policy {
+	return &Policy{Rule: "monthly", Kind: Quota, Capacity: quota, Calendar: NewCalendar("month", "")}
 }
 
 func TestAFractionalWindowKeepsItsRate(t *testing.T) {
-	if got := Window(per(0.1, time.Second)); got != (Policy{Capacity: 1, Span: 10e6}) {
-		t.Error(got)
-	}
-	if got := Window(per(2.5, time.Second)); got != (Policy{Capacity: 2, Span: 0.8e6}) {
-		t.Error(got)
+	for count, want := range map[float64]string{0.1: "1/10s", 2.5: "2/800ms", 3: "3/s"} {
+		if got := new(NewWindow(perSecond(count))).String(); got != want {
+			t.Errorf("%v/s is %s, want %s", count, got, want)
+		}
 	}
 }
 
 func TestAnEditedLimitHoldsAtOnceAndRefillsNothing(t *testing.T) {
-	window, bucket := func(n float64) Policy { return Window(per(n, time.Hour)) }, func(n int64) Policy { return Bucket(per(1, time.Hour), n) }
-	for name, c := range map[string]struct {
-		before, after Policy
-		want          int
-	}{
-		"window lowered":   {window(100), window(2), 0},
-		"window raised":    {window(5), window(8), 3},
-		"window shortened": {window(5), Window(per(5, time.Second)), 5},
-		"burst lowered":    {bucket(100), bucket(2), 0},
-		"burst raised":     {bucket(5), bucket(8), 3},
-		"bucket to window": {bucket(5), window(6), 1},
-		"window to bucket": {window(5), bucket(6), 1},
-	} {
-		var clock testkit.Clock
-		table := NewTable(DefaultMaxKeys, clock.Now)
-		admitted(table, 5, claim("l", "k", c.before))
-		clock.Advance(2 * time.Second)
-		if got := admitted(table, 20, claim("l", "k", c.after)); got != c.want {
-			t.Errorf("%s: admitted %d, want %d", name, got, c.want)
+	kinds := func(count int64) []*Policy {
+		return []*Policy{new(NewWindow(hourly(float64(count)))), new(NewBucket(hourly(float64(count)), count)), monthly(count)}
+	}
+	for _, before := range kinds(100) {
+		for edit, want := range map[int64]int{2: 0, 12: 2} {
+			for _, after := range kinds(edit) {
+				table, _ := newTable(DefaultMaxKeys)
+				admitted(t, table, Claim{Policy: before, Cost: 1}, 10)
+				if got := admitted(t, table, Claim{Policy: after, Cost: 1}, 20); got != want {
+					t.Errorf("from %v to %v: %d more were admitted, want %d", before, after, got, want)
+				}
+			}
 		}
 	}
 }
 
-func TestABlockedUserNeverDrainsASharedLimit(t *testing.T) {
-	table := NewTable(DefaultMaxKeys, new(testkit.Clock).Now)
-	shared, each := claim("shared", "", Window(per(10, time.Minute))), Window(per(2, time.Minute))
-	var total atomic.Int64
-	var callers sync.WaitGroup
-	for i := range 40 {
-		callers.Go(func() { total.Add(int64(admitted(table, 50, shared, claim("each", strconv.Itoa(i%4), each)))) })
+func TestAShortenedLimitFreesAKeySooner(t *testing.T) {
+	table, clock := newTable(DefaultMaxKeys)
+	admitted(t, table, claimOn(new(NewBucket(hourly(100), 100)), ""), 100)
+	clock.Advance(time.Second)
+	if got := admitted(t, table, claimOn(new(NewBucket(perSecond(2), 2)), ""), 5); got != 2 {
+		t.Errorf("admitted %d", got)
 	}
-	callers.Wait()
-	if left := admitted(table, 10, shared); total.Load() != 8 || left != 2 {
-		t.Errorf("four users got %d, and %d of the shared limit was left", total.Load(), left)
+}
+
+func TestALengthenedLimitKeepsWhatAnIdleKeyHasUsed(t *testing.T) {
+	table, clock := newTable(DefaultMaxKeys)
+	before, after := Builtin("l", nil, NewWindow(perSecond(2))), Builtin("l", nil, NewWindow(hourly(2)))
+	admitted(t, table, claimOn(before.Policy, ""), 2)
+	table.Revise(Rules{after})
+	clock.Advance(time.Minute)
+	if table.Sweep(); admitted(t, table, claimOn(after.Policy, ""), 1) != 0 {
+		t.Error("the key was swept by the old period")
 	}
 }
 
 func TestALateRefundDoesNotFreeAnotherRequestsPlace(t *testing.T) {
-	var clock testkit.Clock
-	table, claims := NewTable(DefaultMaxKeys, clock.Now), []Claim{claim("w", "k", Window(per(1, time.Second)))}
-	old := table.Take(claims)
-	clock.Advance(time.Second)
-	recent := table.Take(claims)
-	if table.Refund(claims, old.At); admitted(table, 1, claims...) != 0 {
-		t.Error("a refund of an expired charge freed a place")
+	for _, p := range []*Policy{new(NewWindow(hourly(1))), monthly(1)} {
+		table, clock := newTable(DefaultMaxKeys)
+		early := table.Take(t.Context(), claimOn(p, ""))
+		clock.Advance(32 * 24 * time.Hour)
+		admitted(t, table, claimOn(p, ""), 1)
+		if early.Undo(); admitted(t, table, claimOn(p, ""), 1) != 0 {
+			t.Errorf("%v admitted a second", p)
+		}
 	}
-	if table.Refund(claims, recent.At); admitted(table, 5, claims...) != 1 {
-		t.Error("a refund did not free exactly one place")
+}
+
+func TestOnlyAQuotaKeepsATopUpOfMoreThanWasUsed(t *testing.T) {
+	for p, want := range map[*Policy]int{new(NewWindow(hourly(5))): 5, new(NewBucket(hourly(5), 5)): 5, monthly(5): 8} {
+		table, _ := newTable(DefaultMaxKeys)
+		claim := claimOn(p, "")
+		admitted(t, table, claim, 5)
+		table.Apply(claim, Op{Verb: Credit, Count: 8})
+		if table.Sweep(); admitted(t, table, claim, 20) != want {
+			t.Errorf("%v did not admit %d", p, want)
+		}
 	}
 }
 
 func TestAFloodOfKeysIsBoundedAndForgetsNobodyWhoIsLimited(t *testing.T) {
-	const size = 4096
-	var clock testkit.Clock
-	table, policy := NewTable(size, clock.Now), Window(per(3, time.Hour))
-	limited := claim("l", "limited", policy)
-	admitted(table, 3, limited)
-	for i := range 50_000 {
-		if admitted(table, 1, claim("l", strconv.Itoa(i), policy)) != 1 {
+	const size = 64 * 50
+	table, clock := newTable(size)
+	flooded, quota := new(NewWindow(hourly(3))), monthly(1000)
+	admitted(t, table, claimOn(flooded, "blocked"), 3)
+	admitted(t, table, claimOn(flooded, "nearly"), 2)
+	admitted(t, table, claimOn(quota, "paying"), 1)
+	for i := range 20 * size {
+		if admitted(t, table, claimOn(flooded, strconv.Itoa(i)), 1) != 1 {
 			t.Fatalf("new key %d was refused", i)
 		}
 	}
-	if table.Len() > size || admitted(table, 1, limited) != 0 {
-		t.Errorf("the table has %d keys, or forgot the limited one", table.Len())
+	if table.Len() > size || table.Overflowed() > 0 {
+		t.Errorf("%d keys, %d overflowed", table.Len(), table.Overflowed())
 	}
-	clock.Advance(time.Hour)
+	for claim, want := range map[Claim]int{claimOn(flooded, "blocked"): 0, claimOn(flooded, "nearly"): 1, claimOn(quota, "paying"): 999} {
+		if got := admitted(t, table, claim, 1000); got != want {
+			t.Errorf("a key of %v had room for %d, want %d", claim.Policy, got, want)
+		}
+	}
+	clock.Advance(32 * 24 * time.Hour)
 	if table.Sweep(); table.Len() != 0 {
 		t.Errorf("%d idle keys are left", table.Len())
 	}
 }
 
 func TestNewKeysShareACounterWhenAllOthersAreAtTheirLimit(t *testing.T) {
-	table, policy := NewTable(shardCount, new(testkit.Clock).Now), Window(per(1, time.Hour))
-	total := 0
-	for i := range 5000 {
-		total += admitted(table, 1, claim("l", strconv.Itoa(i), policy))
+	const size = 64 * 4
+	table, _ := newTable(size)
+	p, total := new(NewWindow(hourly(1))), 0
+	for i := range 50 * size {
+		total += admitted(t, table, claimOn(p, strconv.Itoa(i)), 1)
 	}
-	if total > shardCount+1 || table.Len() > shardCount+1 || table.Overflowed() < 4900 {
-		t.Errorf("admitted %d, with %d keys and %d overflows", total, table.Len(), table.Overflowed())
+	if total < size || total > size+1 || table.Overflowed() == 0 || admitted(t, table, claimOn(p, "0"), 1) != 0 {
+		t.Errorf("admitted %d, and %d overflowed", total, table.Overflowed())
 	}
 }
 
-func TestALengthenedLimitKeepsWhatAnIdleKeyHasUsed(t *testing.T) {
-	var clock testkit.Clock
-	table, edited := NewTable(DefaultMaxKeys, clock.Now), claim("l", "k", Window(per(3, time.Hour)))
-	admitted(table, 3, claim("l", "k", Window(per(3, 2*time.Second))))
-	table.Revise(Rules{edited.Rule})
-	clock.Advance(time.Minute)
-	if table.Sweep(); admitted(table, 3, edited) != 0 {
-		t.Error("the key was forgotten by the old period")
+func TestKeysAreFoundWhateverIsRemovedAroundThem(t *testing.T) {
+	for seed, r := range testkit.Random(3, 50) {
+		table, _ := newTable(DefaultMaxKeys)
+		p, want := monthly(1e6), map[string]int64{}
+		for range 20000 {
+			key, op := strconv.Itoa(r.IntN(3000)), Op{Verb: Take, Count: 1}
+			if want[key]++; r.IntN(3) == 0 {
+				op.Verb, want[key] = Clear, 0
+			}
+			if result, _ := table.Apply(claimOn(p, key), op); result.Used != want[key] {
+				t.Fatalf("seed %d: key %s has %d, want %d", seed, key, result.Used, want[key])
+			}
+		}
+	}
+}
+
+func TestCalendarPeriodsFollowTheLocalClock(t *testing.T) {
+	for _, c := range []struct {
+		per             Per
+		zone            Zone
+		at, start, ends string
+	}{
+		{"day", "Europe/Berlin", "2026-03-29T12:00:00+02:00", "2026-03-29T00:00:00+01:00", "2026-03-30T00:00:00+02:00"},
+		{"day", "Europe/Berlin", "2026-10-25T23:30:00+01:00", "2026-10-25T00:00:00+02:00", "2026-10-26T00:00:00+01:00"},
+		{"hour", "America/New_York", "2026-11-01T01:30:00-04:00", "2026-11-01T01:00:00-04:00", "2026-11-01T01:00:00-05:00"},
+		{"hour", "America/New_York", "2026-11-01T01:30:00-05:00", "2026-11-01T01:00:00-05:00", "2026-11-01T02:00:00-05:00"},
+		{"hour", "Asia/Kathmandu", "2026-06-01T10:05:00+05:45", "2026-06-01T10:00:00+05:45", "2026-06-01T11:00:00+05:45"},
+		// Havana skips midnight in March, and has it twice in November.
+		{"day", "America/Havana", "2024-03-10T12:00:00-04:00", "2024-03-10T01:00:00-04:00", "2024-03-11T00:00:00-04:00"},
+		{"day", "America/Havana", "2024-11-03T00:30:00-05:00", "2024-11-03T00:00:00-04:00", "2024-11-04T00:00:00-05:00"},
+		{"week", "", "2027-01-03T23:59:59Z", "2026-12-28T00:00:00Z", "2027-01-04T00:00:00Z"},
+		{"month", "Pacific/Auckland", "2028-02-29T23:00:00+13:00", "2028-02-01T00:00:00+13:00", "2028-03-01T00:00:00+13:00"},
+	} {
+		parse := func(text string) int64 { at, _ := time.Parse(time.RFC3339, text); return at.UnixMicro() }
+		if start, end := NewCalendar(c.per, c.zone).Period(parse(c.at)); start != parse(c.start) || end != parse(c.ends) {
+			t.Errorf("%+v: got %v to %v", c, time.UnixMicro(start).UTC(), time.UnixMicro(end).UTC())
+		}
+	}
+}
+
+func TestCalendarPeriodsLeaveNoGapAndNeverOverlap(t *testing.T) {
+	for _, zone := range []Zone{"UTC", "Europe/Berlin", "America/Santiago", "America/Havana", "Australia/Lord_Howe", "Africa/Cairo"} {
+		for _, per := range []Per{"hour", "day", "week", "month"} {
+			calendar := NewCalendar(per, zone)
+			_, at := calendar.Period(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro())
+			for last := at + 366*86400*second; at < last; {
+				start, end := calendar.find(at)
+				if again, _ := calendar.find(end - 1); start != at || again != at || end <= start || micros(end-start) > calendar.Longest() {
+					t.Fatalf("%v: the period at %v is from %v to %v", calendar, time.UnixMicro(at), time.UnixMicro(start), time.UnixMicro(end))
+				}
+				at = end
+			}
+		}
+	}
+}
+
+func reopen(t *testing.T, clock *testkit.Clock, path string) (*Table, *Saver) {
+	t.Helper()
+	table := NewTable(DefaultMaxKeys, clock.Now)
+	saver, err := OpenSaver(table, path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return table, saver
+}
+
+func TestLastingCountersSurviveARestartExactly(t *testing.T) {
+	policies := []*Policy{monthly(50), {Rule: "w", Kind: Window, Capacity: 30, Count: 30, Period: 3600 * second}, {Rule: "b", Kind: Bucket, Capacity: 30, Count: 30, Period: 3600 * second}}
+	for seed, r := range testkit.Random(2, 20) {
+		path := filepath.Join(t.TempDir(), "counters")
+		unbroken, clock := newTable(DefaultMaxKeys)
+		table, saver := reopen(t, clock, path)
+		for step := range 3000 {
+			clock.Advance(time.Duration(r.IntN(5000)) * time.Millisecond)
+			claim, op := claimOn(policies[r.IntN(3)], strconv.Itoa(r.IntN(5))), Op{Verb: Take, Count: 1}
+			if r.IntN(100) == 0 {
+				op.Verb = Clear
+			}
+			want, _ := unbroken.Apply(claim, op)
+			if got, _ := table.Apply(claim, op); got.Standing != want.Standing {
+				t.Fatalf("seed %d, step %d: %v stands %+v, want %+v", seed, step, claim.Policy, got.Standing, want.Standing)
+			}
+			if step%150 == 0 {
+				saver.broken = r.IntN(4) == 0
+				if err := saver.Save(); err != nil {
+					t.Fatal(err)
+				}
+				table, saver = reopen(t, clock, path)
+			}
+		}
+	}
+}
+
+func TestATornSaveLosesOnlyItself(t *testing.T) {
+	path, clock, claim := filepath.Join(t.TempDir(), "counters"), &testkit.Clock{}, claimOn(monthly(10), "")
+	for round, want := range []int64{0, 1, 1, 2} {
+		table, saver := reopen(t, clock, path)
+		if got := table.Take(t.Context(), claim).Used - 1; got != want {
+			t.Errorf("round %d started from %d, want %d", round, got, want)
+		}
+		if err := saver.Save(); err != nil {
+			t.Fatal(err)
+		}
+		if info, _ := os.Stat(path); round == 1 && os.Truncate(path, info.Size()-3) != nil {
+			t.Fatal("the file was not cut")
+		}
+	}
+}
+
+func TestShortCountersAreNotSaved(t *testing.T) {
+	path, clock := filepath.Join(t.TempDir(), "counters"), &testkit.Clock{}
+	table, saver := reopen(t, clock, path)
+	admitted(t, table, claimOn(new(NewWindow(units.Rate{Count: 5, Period: time.Minute})), ""), 1)
+	if err := saver.Save(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(path); err == nil {
+		t.Error("a file was written")
+	}
+}
+
+// BenchmarkAMillionKeys reports the heap that a million live keys take, each after so many requests.
+func BenchmarkAMillionKeys(b *testing.B) {
+	window := new(NewWindow(hourly(100)))
+	for _, c := range []struct {
+		name     string
+		policy   *Policy
+		requests int
+	}{{"bucket", new(NewBucket(hourly(100), 100)), 3}, {"quota", monthly(100), 3}, {"window", window, 1}, {"window-of-3", window, 3}, {"window-of-20", window, 20}} {
+		b.Run(c.name, func(b *testing.B) {
+			heap := func() float64 {
+				var stats runtime.MemStats
+				runtime.GC()
+				runtime.ReadMemStats(&stats)
+				return float64(stats.HeapAlloc) / 1e6
+			}
+			before := heap()
+			table, clock := newTable(DefaultMaxKeys)
+			for range c.requests {
+				for key := range 1_000_000 {
+					table.Take(b.Context(), claimOn(c.policy, strconv.Itoa(key)))
+				}
+				if c.policy.Kind == Window {
+					clock.Advance(time.Hour / time.Duration(c.requests+1))
+				}
+			}
+			b.ReportMetric(heap()-before, "MB")
+			b.ReportMetric(float64(table.Len()), "keys")
+		})
 	}
 }

@@ -20,6 +20,7 @@ var (
 	expiryDesc     = describe("tidegate_certificate_expiry_timestamp_seconds", "When the certificate files for a name expire.", "name")
 	redisDesc      = describe("tidegate_redis_up", "0 while the node counts global limits alone.")
 	natsDesc       = describe("tidegate_nats_up", "0 while NATS is unreachable.")
+	redisCallsDesc = describe("tidegate_redis_calls_total", "Scripts sent to Redis.")
 	keysDesc       = describe("tidegate_limit_keys", "Limit counters in this process.")
 	overflowDesc   = describe("tidegate_limit_overflow_total", "Requests that shared a counter because the table was full.")
 	droppedDesc    = describe("tidegate_dropped_total", "Log lines, spans and events that were not delivered.", "queue")
@@ -48,6 +49,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge(natsDesc, oneIf(node.NATS.Up))
 	if node.Redis.External {
 		gauge(redisDesc, oneIf(node.Redis.Up))
+		out <- prometheus.MustNewConstMetric(redisCallsDesc, prometheus.CounterValue, float64(node.Counters.RedisCalls))
 	}
 	gauge(keysDesc, float64(node.Counters.Keys))
 	out <- prometheus.MustNewConstMetric(overflowDesc, prometheus.CounterValue, float64(node.Counters.Overflowed))

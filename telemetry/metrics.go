@@ -28,6 +28,8 @@ var (
 		"Requests by the status recorded for them.", slices.Concat(seriesLabels, []string{"code"}), nil)
 	reasonsDesc = prometheus.NewDesc("tidegate_request_reasons_total",
 		"Requests that did not get the upstream's whole reply, by reason and rule.", slices.Concat(seriesLabels, []string{"reason", "rule"}), nil)
+	shadowDesc = prometheus.NewDesc("tidegate_limit_shadow_total",
+		"Requests that a shadow limit judged, by its verdict and that of the enforced limits.", slices.Concat(seriesLabels, []string{"rule", "shadow", "enforced"}), nil)
 	attemptsDesc = prometheus.NewDesc("tidegate_upstream_attempts_total",
 		"Tries at an endpoint: ok, failed or abandoned.", slices.Concat(seriesLabels, []string{"outcome"}), nil)
 )
@@ -47,6 +49,11 @@ type reasonAndRule struct {
 	rule   string
 }
 
+type shadowVerdict struct {
+	rule             string
+	shadow, enforced record.Outcome
+}
+
 type figures struct {
 	duration, latency prometheus.Histogram
 
@@ -54,6 +61,7 @@ type figures struct {
 	statuses map[int]float64
 	reasons  map[reasonAndRule]float64
 	attempts map[string]float64
+	shadows  map[shadowVerdict]float64
 }
 
 func newMetrics(node func() status.Node) *metrics {
@@ -76,6 +84,11 @@ func (m *metrics) count(rec *record.Record) {
 	if rec.Reason != "" {
 		f.reasons[reasonAndRule{rec.Reason, rec.Rule}]++
 	}
+	for _, v := range rec.Verdicts {
+		if v.Shadow && v.Outcome != record.Skipped {
+			f.shadows[shadowVerdict{v.Rule, v.Outcome, limitsVerdict(rec)}]++
+		}
+	}
 	for _, attempt := range rec.Attempts {
 		if attempt.Status != 0 {
 			f.latency.Observe(attempt.Latency.Seconds())
@@ -89,6 +102,15 @@ func (m *metrics) count(rec *record.Record) {
 			f.attempts["ok"]++
 		}
 	}
+}
+
+func limitsVerdict(rec *record.Record) record.Outcome {
+	if slices.ContainsFunc(rec.Verdicts, func(v record.Verdict) bool {
+		return v.Outcome == record.Refused && (v.Gate == record.LocalLimit || v.Gate == record.GlobalLimit)
+	}) {
+		return record.Refused
+	}
+	return record.Passed
 }
 
 func (m *metrics) figures(s Series) *figures {
@@ -110,7 +132,7 @@ func (m *metrics) figures(s Series) *figures {
 		m.series[s] = &figures{
 			duration: histogram("tidegate_request_duration_seconds", "Time from a request's headers to its end."),
 			latency:  histogram("tidegate_upstream_latency_seconds", "Time that the upstream took to send headers."),
-			statuses: map[int]float64{}, reasons: map[reasonAndRule]float64{}, attempts: map[string]float64{},
+			statuses: map[int]float64{}, reasons: map[reasonAndRule]float64{}, attempts: map[string]float64{}, shadows: map[shadowVerdict]float64{},
 		}
 	}
 	return m.series[s]
@@ -137,13 +159,16 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, value, append([]string{s.Route, s.Upstream, s.Release}, labels...)...)
 		}
 		f.mu.Lock()
-		statuses, reasons, attempts := maps.Clone(f.statuses), maps.Clone(f.reasons), maps.Clone(f.attempts)
+		statuses, reasons, attempts, shadows := maps.Clone(f.statuses), maps.Clone(f.reasons), maps.Clone(f.attempts), maps.Clone(f.shadows)
 		f.mu.Unlock()
 		for code, value := range statuses {
 			counter(requestsDesc, value, strconv.Itoa(code))
 		}
 		for key, value := range reasons {
 			counter(reasonsDesc, value, string(key.reason), key.rule)
+		}
+		for key, value := range shadows {
+			counter(shadowDesc, value, key.rule, string(key.shadow), string(key.enforced))
 		}
 		for outcome, value := range attempts {
 			counter(attemptsDesc, value, outcome)

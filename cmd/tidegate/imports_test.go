@@ -33,6 +33,7 @@ var importRules = []struct{ from, to, because string }{
 		`^internal/(gate|record|selector|units|check|queue|status)$`, `^(routes|limits|breaker|canary|telemetry|internal/config)|gin-gonic|go-redis|nats-io`,
 		"everything imports the leaf types, so whatever they import, everything does",
 	},
+	{`^internal/listen$`, `nats-io`, "accepting connections must not depend on a broker; shared certificates come through an interface"},
 	{`.`, `^internal/testkit`, "test helpers stay out of the binary"},
 }
 

@@ -32,7 +32,7 @@ func main() {
 		root.AddCommand(cmd)
 	}
 	root.AddCommand(
-		statusCommand(), whyCommand(), explainCommand(), tailCommand(),
+		statusCommand(), whyCommand(), explainCommand(), tailCommand(), limitsCommand(),
 		configCommand(), applyCommand(), historyCommand(), diffCommand(), rollbackCommand(), versionCommand(),
 	)
 	if err := root.Execute(); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/tidegate/tidegate/gateway"
+	"github.com/tidegate/tidegate/gateway/admin"
 	"github.com/tidegate/tidegate/gateway/control"
 	"github.com/tidegate/tidegate/gateway/proxy"
 	"github.com/tidegate/tidegate/internal/broker"
@@ -27,7 +28,6 @@ import (
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/limits/global"
 	"github.com/tidegate/tidegate/telemetry"
-	"github.com/tidegate/tidegate/telemetry/events"
 	"github.com/tidegate/tidegate/telemetry/recent"
 )
 
@@ -52,6 +52,10 @@ type node struct {
 	overlay     *overlay.Overlay
 	keeper      *control.Keeper
 	redis       *global.Store // nil without Redis
+	counting    *limits.Counting
+	savers      []*limits.Saver
+	saveError   atomic.Pointer[error]
+	questions   admin.Questions
 	gateway     *gateway.Gateway
 	public      []*listen.Server
 	admin       *listen.Server
@@ -76,7 +80,7 @@ func startNode(path string, level slog.Level) (*node, error) {
 	}
 	n.started = first.Settings()
 	for _, step := range []func() error{
-		func() error { return n.openLog(level) }, n.openData, n.openLink, n.openReporter, n.openPorts, n.openGateway,
+		func() error { return n.openLog(level) }, n.openData, n.openLink, n.openReporter, n.openPorts, n.openCounters, n.openGateway,
 		func() error { return n.openControl(path, first) },
 	} {
 		if err := step(); err != nil {
@@ -124,7 +128,7 @@ func (n *node) openControl(path string, first *control.Draft) (err error) {
 		return err
 	}
 	if n.overlay, err = overlay.Open(overlay.Options{
-		Link: n.link, Roster: n.roster, Dir: n.data.LastKnown(), Now: time.Now, OnChange: func(overlay.Items) {},
+		Link: n.link, Roster: n.roster, Dir: n.data.LastKnown(), Now: time.Now, OnChange: n.gateway.Lay,
 	}); err != nil {
 		return err
 	}
@@ -146,10 +150,9 @@ func (n *node) openReporter() (err error) {
 }
 
 func (n *node) openGateway() (err error) {
-	table := limits.NewTable(limits.DefaultMaxKeys, time.Now)
 	options := gateway.Options{
-		Forwarder: proxy.NewStandard(listen.DefaultMax()), Reporter: n.reporter, Local: table, Global: table,
-		Ready: n.Ready, Certificates: listen.Stores{Dir: n.data.ACME()}, Log: n.log.Logger, Now: time.Now,
+		Forwarder: proxy.NewStandard(listen.DefaultMax()), Reporter: n.reporter, Counting: n.counting,
+		Ready: n.Ready, Certificates: listen.Stores{Dir: n.data.ACME()}, Log: n.log.Logger,
 	}
 	if !n.link.Embedded() {
 		options.Certificates.Fleet = certstore.New(n.link)
@@ -157,22 +160,10 @@ func (n *node) openGateway() (err error) {
 	for _, server := range n.public {
 		options.Addresses = append(options.Addresses, server.Address())
 	}
-	n.closers = append(n.closers, options.Forwarder.Close)
-	if n.started.Redis.URL != "" {
-		n.redis, err = global.Open(n.started.Redis, global.Options{
-			Fleet: string(n.started.Fleet), Alone: table, Now: time.Now,
-			OnChange: func(cause error) {
-				n.reporter.Announce(events.RedisChanged{Up: cause == nil, Cause: events.OutcomeOf(cause).Cause})
-			},
-		})
-		if err != nil {
-			return err
-		}
-		options.Global, n.closers = n.redis, append(n.closers, n.redis.Close)
-	}
 	n.gateway = gateway.New(options)
-	n.closers = append(n.closers, n.gateway.Close)
-	return nil
+	n.closers = append(n.closers, options.Forwarder.Close, n.gateway.Close)
+	n.questions, err = admin.NewQuestions(n.roster, n.gateway)
+	return err
 }
 
 func (n *node) openPorts() (err error) {

@@ -14,7 +14,7 @@ import (
 	"github.com/tidegate/tidegate/telemetry/events"
 )
 
-const sweepEvery = 5 * time.Second
+const sweepEvery, saveEvery = 5 * time.Second, 2 * time.Second
 
 // serve runs until ctx is done or a listener fails, then drains and stops.
 func (n *node) serve(ctx context.Context) (err error) {
@@ -30,6 +30,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 	go func() {
 		failed <- n.admin.Serve(admin.Site(admin.Parts{
 			Node: n, Version: version(), Gateway: n.gateway, Keeper: n.keeper, Overlay: n.overlay, Roster: n.roster, Reporter: n.reporter, Search: n.search,
+			Questions: n.questions,
 		}))
 	}()
 	reopen := make(chan os.Signal, 1)
@@ -54,15 +55,17 @@ func (n *node) serve(ctx context.Context) (err error) {
 
 func (n *node) tidy(ctx context.Context, reopen <-chan os.Signal) {
 	warn := n.log.Throttled("data_dir", time.Now)
-	for tick := time.Tick(sweepEvery); ; {
+	for sweeps, saves := time.Tick(sweepEvery), time.Tick(saveEvery); ; {
 		if err := n.data.Flush(); err != nil {
 			warn(err)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick:
-			n.gateway.Local.Sweep()
+		case <-sweeps:
+			n.counting.Local.Sweep()
+		case <-saves:
+			n.saveCounters()
 		case <-reopen:
 			n.reporter.ReopenAccessLog(n.applied.Load().accessLog)
 		}

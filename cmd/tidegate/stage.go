@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"crypto/tls"
 	"net"
 
 	"github.com/tidegate/tidegate/gateway"
@@ -19,6 +20,7 @@ type applied struct {
 	access    admin.Access
 	accessLog telemetry.LogTarget
 	drain     listen.Drain
+	redisTLS  *tls.Config
 	// waiting is set while a node of a fleet has no routes, and generated while it has no token of the operator's.
 	waiting, generated bool
 	adminURL           string
@@ -51,7 +53,7 @@ func (n *node) nextApplied(doc *config.Document) (*applied, error) {
 			Operators: doc.Operators, Hosts: doc.Admin.Hosts,
 			Own: []routes.Host{routes.Host(routes.CanonicalHost(n.host)), routes.Host(routes.CanonicalHost(listenHost))},
 		},
-		accessLog: doc.AccessLog, drain: doc.Drain, waiting: doc.Waiting, generated: len(doc.Operators) == 0,
+		accessLog: doc.AccessLog, drain: doc.Drain, redisTLS: doc.RedisTLS, waiting: doc.Waiting, generated: len(doc.Operators) == 0,
 		adminURL: adminURL(n.admin.Address(), doc.AdminTLS != nil),
 	}
 	if doc.AdminTLS != nil {

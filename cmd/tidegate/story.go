@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,7 +61,7 @@ func printVerdicts(out *screen, verdicts []record.Verdict) {
 	rows := [][]string{{"GATE", "RULE", "VERDICT", "USED", "DETAIL"}}
 	for _, v := range verdicts {
 		var used string
-		var details []string
+		var details, marks []string
 		if v.Limit > 0 {
 			used = fmt.Sprintf("%d of %d", v.Used, v.Limit)
 		} else if v.Used > 0 {
@@ -72,9 +73,15 @@ func printVerdicts(out *screen, verdicts []record.Verdict) {
 		if v.RetryAfter > 0 {
 			details = append(details, "room in "+roughly(time.Duration(v.RetryAfter)))
 		}
-		if v.Alone {
-			details = append(details, "counted without Redis")
+		for detail, holds := range map[string]bool{
+			fmt.Sprint("costs ", v.Cost): v.Cost > 0, "queued for " + roughly(time.Duration(v.Waited)): v.Waited > 0,
+			"counted without Redis": v.Alone, "a shadow": v.Shadow, "overridden": v.Overridden, "key " + v.Key: v.Key != "",
+		} {
+			if holds {
+				marks = append(marks, detail)
+			}
 		}
+		details = append(details, slices.Sorted(slices.Values(marks))...)
 		rows = append(rows, []string{string(v.Gate), v.Rule, string(v.Outcome), used, strings.Join(details, "; ")})
 	}
 	out.line("")

@@ -76,11 +76,7 @@ func printEvent(out *screen, event string, data []byte) error {
 		if gap.Omitted > 0 {
 			out.note("%d records came too fast to show; narrow the filter.", gap.Omitted)
 		}
-		if gap.Alone {
-			out.note("NATS is unreachable, so only this node's requests are shown.")
-		} else if len(gap.Missing) > 0 {
-			out.note("No answer from %s.", strings.Join(gap.Missing, ", "))
-		}
+		noteCoverage(out, gap.Coverage)
 		return err
 	}
 	return nil

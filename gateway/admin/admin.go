@@ -41,14 +41,15 @@ type Node interface {
 
 // Parts is what the API reads and changes.
 type Parts struct {
-	Node     Node
-	Version  string
-	Gateway  *gateway.Gateway
-	Keeper   *control.Keeper
-	Overlay  *overlay.Overlay
-	Roster   *fleet.Roster
-	Reporter *telemetry.Reporter
-	Search   *recent.Search
+	Node      Node
+	Version   string
+	Gateway   *gateway.Gateway
+	Keeper    *control.Keeper
+	Overlay   *overlay.Overlay
+	Roster    *fleet.Roster
+	Reporter  *telemetry.Reporter
+	Search    *recent.Search
+	Questions Questions
 }
 
 type site struct {
@@ -87,6 +88,7 @@ func Site(parts Parts) listen.Site {
 	s.registerRequests()
 	s.registerTraffic()
 	s.registerOverlay()
+	s.registerLimits()
 	return s
 }
 

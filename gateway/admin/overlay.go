@@ -32,13 +32,17 @@ func (s *site) registerOverlay() {
 			Kind string `path:"kind"`
 			Name string `path:"name"`
 		}) (State, error) {
-			return s.act(ctx, in.ActParams, "cleared "+in.Kind+" "+in.Name, func(items overlay.Items) (overlay.Items, error) {
-				if rest := items.Without(in.Kind, in.Name); len(rest) < len(items) {
-					return rest, nil
-				}
-				return nil, newProblem(http.StatusNotFound, "", "The operating state has no such item.")
-			})
+			return s.clear(ctx, in.ActParams, in.Kind, in.Name, "cleared "+in.Kind+" "+in.Name)
 		})
+}
+
+func (s *site) clear(ctx context.Context, p ActParams, kind, name, summary string) (State, error) {
+	return s.act(ctx, p, summary, func(items overlay.Items) (overlay.Items, error) {
+		if rest := items.Without(kind, name); len(rest) < len(items) {
+			return rest, nil
+		}
+		return nil, newProblem(http.StatusNotFound, "", "No such "+kind+" is in effect.")
+	})
 }
 
 func (s *site) state() State { return State{Action: s.Overlay.Number(), Items: s.Overlay.Items()} }

@@ -119,6 +119,9 @@ func (d *Directory) Add(name string, consumer Consumer, at *check.Field) {
 	}
 }
 
+// TierOf returns that of a consumer, or "".
+func (d *Directory) TierOf(name string) string { return d.named(name).Tier }
+
 // named returns the identity of a name that an issuer or a certificate vouches for. It need not be listed.
 func (d *Directory) named(name string) record.Identity {
 	if known := d.byName[name]; known != nil {

@@ -84,10 +84,10 @@ func (s *Stream) use(ctx context.Context, timeout time.Duration, exchange func(c
 		}()
 	}
 	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("stream %s: NATS did not answer in time: %w", s.config.Name, err)
 	case s.embedded != nil:
 		return fmt.Errorf("the store in %s cannot be used; is the disk full? (%w)", s.Dir, err)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("stream %s: NATS did not answer in time: %w", s.config.Name, err)
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount), errors.Is(err, nats.ErrNoResponders):
 		return ErrNoJetStream
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -128,7 +129,7 @@ func (d *Document) settle() {
 	if d.AccessLog.IsPath() {
 		d.AccessLog = telemetry.LogTarget(d.Files.Resolve(string(d.AccessLog)))
 	}
-	d.Redis.Check(d.At.Key("redis"))
+	d.RedisTLS = d.Redis.Load(d.At.Key("redis"), d.Files)
 	d.NATS.Settle(d.At.Key("nats"), d.Files)
 	listen.CheckSecrets(d.Listen, listeners, d.Source == NATS && d.At.Key("nats").Key("url").Present())
 	d.Connections.Check(d.At.Key("connections"))
@@ -186,7 +187,7 @@ func (s *Settings) needsRestart(running *Settings) (paths [][]string) {
 		"source":           s.Source != running.Source,
 		"fleet":            s.Fleet != running.Fleet,
 		"admin.listen":     s.Admin.Listen != running.Admin.Listen,
-		"redis":            s.Redis != running.Redis,
+		"redis":            !reflect.DeepEqual(s.Redis, running.Redis),
 		"nats":             s.NATS != running.NATS,
 		"tracing.endpoint": s.Tracing.Endpoint != running.Tracing.Endpoint,
 	} {

@@ -9,6 +9,7 @@ import (
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
 	"github.com/tidegate/tidegate/internal/yamldoc"
+	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/limits/shed"
 )
 
@@ -43,6 +44,8 @@ func forms() map[reflect.Type]yamldoc.Form {
 		reflect.TypeFor[units.Network]():     {Examples: []string{"10.0.0.0/8", "192.0.2.1"}},
 		reflect.TypeFor[selector.Selector](): {Pattern: selects, Examples: selectors},
 		reflect.TypeFor[canary.Sticky]():     {Pattern: selects + "|" + yamldoc.AnyCase("none"), Examples: append([]string{"none"}, selectors...)},
+		reflect.TypeFor[limits.Allowance]():  {Pattern: yamldoc.AnyCase("unlimited")},
+		reflect.TypeFor[limits.Zone]():       {Examples: []string{"UTC", "Europe/Berlin", "America/New_York"}},
 		reflect.TypeFor[shed.Settings]():     {Pattern: yamldoc.AnyCase("adaptive")},
 	}
 }

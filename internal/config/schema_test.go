@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"reflect"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -76,11 +75,10 @@ func TestTheSchemasExamplesAreValid(t *testing.T) {
 func TestEverySettingHasADescription(t *testing.T) {
 	var walk func(reflect.Type)
 	walk = func(typ reflect.Type) {
-		switch kind := typ.Kind(); {
-		case strings.Contains(typ.PkgPath(), "/limits"): // TEMPORARY: remove once the types under limits/ have doc tags
-		case kind == reflect.Map || kind == reflect.Slice || kind == reflect.Pointer:
+		switch typ.Kind() {
+		case reflect.Map, reflect.Slice, reflect.Pointer:
 			walk(typ.Elem())
-		case kind == reflect.Struct:
+		case reflect.Struct:
 			for field := range typ.Fields() {
 				key := field.Tag.Get("yaml")
 				if doc := field.Tag.Get("doc"); key != "" && (doc == "" || !bytes.Contains(Schema(), []byte(doc[:min(len(doc), 10)]))) {

@@ -3,6 +3,7 @@
 package config
 
 import (
+	"crypto/tls"
 	"reflect"
 
 	"github.com/tidegate/tidegate/breaker"
@@ -37,6 +38,9 @@ type Settings struct {
 	Redis          global.Settings           `yaml:"redis" doc:"Where global limits are counted. Default: in this process."`
 	NATS           broker.Settings           `yaml:"nats" doc:"What joins the nodes of a fleet. Default: an embedded server."`
 	Tracing        telemetry.TracingSettings `yaml:"tracing" doc:"Where traces are sent. Default: nowhere."`
+
+	// RedisTLS is worked out from Redis, and is nil for cleartext.
+	RedisTLS *tls.Config
 
 	Consumers
 	ConsumersFile string                `yaml:"consumers_file" doc:"A watched file with more consumers. Default: none."`
@@ -117,7 +121,5 @@ var planned = map[reflect.Type][]string{
 	reflect.TypeFor[Route]():           {"priority", "retries"},
 	reflect.TypeFor[canary.Settings](): {"rollout", "goals"},
 	reflect.TypeFor[shed.Settings]():   {"pool", "min", "max"},
-	reflect.TypeFor[limits.Settings](): {
-		"tiers", "on_store_failure", "exact", "mode", "quota", "per", "zone", "concurrency", "when", "unit",
-	},
+	reflect.TypeFor[limits.Settings](): {"unit"},
 }

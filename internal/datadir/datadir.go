@@ -34,6 +34,12 @@ func (p Path) Revisions() string { return p.join("revisions") }
 // LastKnown returns the folder of what the node last had from NATS.
 func (p Path) LastKnown() string { return p.join("last-known") }
 
+// Counters returns the file of the lasting counters of limits.
+func (p Path) Counters() string { return p.join("counters") }
+
+// Owed returns the file of what was spent while Redis was failing, and has yet to be charged there.
+func (p Path) Owed() string { return p.join("owed") }
+
 // AdminTokenFile returns where the generated admin token is kept.
 func (p Path) AdminTokenFile() string { return p.join("admin-token") }
 

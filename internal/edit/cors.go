@@ -60,7 +60,10 @@ func (n *HeaderName) UnmarshalText(text []byte) error {
 }
 
 // alwaysExposed lets a page read why it was refused, and what served it.
-var alwaysExposed = []HeaderName{"Retry-After", "X-Release-Tag", "X-Request-Id", "X-Tidegate-Reason"}
+var alwaysExposed = []HeaderName{
+	"RateLimit", "RateLimit-Policy", "X-RateLimit-Limit", "X-RateLimit-Remaining", "X-RateLimit-Reset",
+	"Retry-After", "X-Release-Tag", "X-Request-Id", "X-Tidegate-Reason",
+}
 
 const defaultMaxAge = 10 * time.Minute
 

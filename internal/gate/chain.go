@@ -1,10 +1,6 @@
 package gate
 
-import (
-	"context"
-
-	"github.com/tidegate/tidegate/internal/record"
-)
+import "context"
 
 // Chain is gates in the order in which a request meets them.
 type Chain []Gate
@@ -16,10 +12,9 @@ type Holds struct{ held []Hold }
 // Admit passes the request through the chain, stopping at the first refusal. The holds granted before a
 // refusal stay until Done.
 func (h *Holds) Admit(ctx context.Context, chain Chain, req *Request) *Refusal {
-	for i, g := range chain {
+	for _, g := range chain {
 		hold, refusal := g.Admit(ctx, req)
 		if refusal != nil {
-			chain[i+1:].extendWait(refusal, req)
 			return refusal
 		}
 		if hold != nil {
@@ -27,18 +22,6 @@ func (h *Holds) Admit(ctx context.Context, chain Chain, req *Request) *Refusal {
 		}
 	}
 	return nil
-}
-
-// extendWait makes a limit's Retry-After long enough for the gates that the request did not reach.
-func (c Chain) extendWait(refusal *Refusal, req *Request) {
-	if refusal.Reason != record.RateLimited {
-		return
-	}
-	for _, g := range c {
-		if forecaster, ok := g.(Forecaster); ok {
-			refusal.RetryAfter = max(refusal.RetryAfter, forecaster.Forecast(req))
-		}
-	}
 }
 
 // Headers tells the holds, last first, that the reply's headers have arrived.

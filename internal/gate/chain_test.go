@@ -4,16 +4,12 @@ import (
 	"context"
 	"slices"
 	"testing"
-	"time"
-
-	"github.com/tidegate/tidegate/internal/record"
 )
 
 type witness struct {
 	name     string
 	calls    *[]string
 	refusal  *Refusal
-	forecast time.Duration
 	panicsIn string
 }
 
@@ -28,9 +24,8 @@ func (w witness) Admit(context.Context, *Request) (Hold, *Refusal) {
 	w.note("admit")
 	return w, w.refusal
 }
-func (w witness) Headers(Result)                  { w.note("headers") }
-func (w witness) Done(Result)                     { w.note("done") }
-func (w witness) Forecast(*Request) time.Duration { return w.forecast }
+func (w witness) Headers(Result) { w.note("headers") }
+func (w witness) Done(Result)    { w.note("done") }
 
 func TestHoldsEndExactlyOnceAndInReverse(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -62,17 +57,5 @@ func TestHoldsEndExactlyOnceAndInReverse(t *testing.T) {
 				t.Errorf("got %q, want %q", calls, c.want)
 			}
 		})
-	}
-}
-
-func TestARefusalWaitsAsLongAsTheGatesThatItDidNotReach(t *testing.T) {
-	var calls []string
-	var holds Holds
-	refusal := holds.Admit(t.Context(), Chain{
-		witness{calls: &calls, refusal: &Refusal{Reason: record.RateLimited, Rule: "first", RetryAfter: time.Second}},
-		witness{calls: &calls, forecast: time.Minute},
-	}, nil)
-	if refusal.Rule != "first" || refusal.RetryAfter != time.Minute || len(calls) != 1 {
-		t.Errorf("got %+v after %q", refusal, calls)
 	}
 }

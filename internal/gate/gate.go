@@ -39,12 +39,6 @@ type Hold interface {
 	Done(Result)
 }
 
-// Forecaster is a gate that can tell how long a request would have to wait, without spending anything or
-// leaving the process.
-type Forecaster interface {
-	Forecast(req *Request) time.Duration
-}
-
 // Request is what gates know about a request.
 type Request struct {
 	HTTP *http.Request

@@ -52,6 +52,9 @@ func (e *Email) UnmarshalText(text []byte) error {
 // DirectoryURL is an ACME server's directory.
 type DirectoryURL string
 
+// Secret implements yamldoc.Secret.
+func (DirectoryURL) Secret(_ []string, typed string) bool { return secret.InURL(typed) }
+
 // UnmarshalText insists on https, as ACME does.
 func (d *DirectoryURL) UnmarshalText(text []byte) error {
 	if u, err := url.Parse(string(text)); err != nil || u.Scheme != "https" || u.Host == "" {

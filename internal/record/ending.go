@@ -59,6 +59,10 @@ const (
 	BodyTooLarge        Reason = "body_too_large"
 	TargetTooLong       Reason = "target_too_long"
 	RateLimited         Reason = "rate_limited"
+	QuotaExhausted      Reason = "quota_exhausted"
+	ConcurrencyLimited  Reason = "concurrency_limited"
+	CostTooHigh         Reason = "cost_too_high"
+	LimitUnavailable    Reason = "limit_unavailable"
 	HeadersTooLarge     Reason = "headers_too_large"
 	ClientLeft          Reason = "client_left"
 	InternalError       Reason = "internal_error"
@@ -101,6 +105,10 @@ var Reasons = map[Reason]Meaning{
 	BodyTooLarge:        {http.StatusRequestEntityTooLarge, Gateway, "The request's body is larger than the route takes."},
 	TargetTooLong:       {http.StatusRequestURITooLong, Gateway, "The path and query are over 16 KiB."},
 	RateLimited:         {http.StatusTooManyRequests, Gateway, "The caller is over a rate limit."},
+	QuotaExhausted:      {http.StatusTooManyRequests, Gateway, "The caller has used up a quota."},
+	ConcurrencyLimited:  {http.StatusTooManyRequests, Gateway, "The caller has too many requests in flight."},
+	CostTooHigh:         {http.StatusRequestEntityTooLarge, Gateway, "The request costs more than a limit ever admits."},
+	LimitUnavailable:    {http.StatusServiceUnavailable, Gateway, "A limit cannot be checked at the moment."},
 	HeadersTooLarge:     {http.StatusRequestHeaderFieldsTooLarge, Gateway, "The headers are over 64 KiB."},
 	ClientLeft:          {StatusClientLeft, Client, "The caller left before the reply was complete."},
 	InternalError:       {http.StatusInternalServerError, Gateway, "The gateway failed."},

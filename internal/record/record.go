@@ -79,6 +79,22 @@ type Verdict struct {
 	Cause string `json:"cause,omitempty"`
 	// Alone marks a global limit that this node judged by itself because Redis was failing.
 	Alone bool `json:"alone,omitempty"`
+	// Shadow marks a limit that refuses nobody, or not this key, and Overridden one that an operator has changed.
+	Shadow     bool `json:"shadow,omitempty"`
+	Overridden bool `json:"overridden,omitempty"`
+	// Cost is left out if it is 1.
+	Cost   int64  `json:"cost,omitempty"`
+	Waited Millis `json:"waited_ms,omitempty"`
+	// Key names the counter that refused, by a digest.
+	Key   string `json:"key,omitempty"`
+	Quota Quota  `json:"-"`
+}
+
+// Quota is what a caller is told of a limit. The zero value is nothing.
+type Quota struct {
+	Amount, Left int64
+	// Window is zero for a limit on requests at once.
+	Window, Reset time.Duration
 }
 
 // GateKind names a link of the chain.
@@ -101,6 +117,8 @@ type Outcome string
 const (
 	Passed  Outcome = "passed"
 	Refused Outcome = "refused"
+	// WouldRefuse is a shadow's refusal.
+	WouldRefuse Outcome = "would_refuse"
 	// Skipped means that the rule did not apply to the request.
 	Skipped Outcome = "skipped"
 )

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"net/textproto"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -86,7 +87,7 @@ func (*Selector) Spellings(typed string) []string {
 func (s Selector) Value(req *gate.Request) string {
 	switch s.Kind {
 	case IP:
-		return subscriber(req.Record.Client)
+		return Subscriber(req.Record.Client, 64)
 	case Consumer:
 		return req.Record.Consumer
 	case Group:
@@ -126,19 +127,32 @@ func withoutParameters(path string) string {
 	return parameters.ReplaceAllString(path, "")
 }
 
-// subscriber reduces an IPv6 address to its /64, since one subscriber can use any address in it.
-func subscriber(addr netip.Addr) string {
+// Subscriber reduces an IPv6 address to its prefix of that length, since one subscriber can use any address in it.
+func Subscriber(addr netip.Addr, bits int) string {
 	switch {
 	case !addr.IsValid():
 		return ""
 	case addr.Is6():
-		return netip.PrefixFrom(addr, 64).Masked().String()
+		return netip.PrefixFrom(addr, bits).Masked().String()
 	}
 	return addr.String()
 }
 
 // List is the selectors of a compound key.
 type List []Selector
+
+// Has reports whether the list has a selector of that kind.
+func (l List) Has(kind Kind) bool {
+	return slices.ContainsFunc(l, func(s Selector) bool { return s.Kind == kind })
+}
+
+func (l List) String() string {
+	words := make([]string, len(l))
+	for i, s := range l {
+		words[i] = strings.TrimSuffix(string(s.Kind)+":"+s.Name, ":")
+	}
+	return strings.Join(words, ",")
+}
 
 // Key is a digest of selected values. It has one size however long the values are, and does not show them.
 type Key [16]byte

@@ -65,6 +65,7 @@ type Traffic struct {
 type Counters struct {
 	Keys       int    `json:"keys"`
 	Overflowed uint64 `json:"overflowed" doc:"Requests that shared a counter because the table was full"`
+	RedisCalls uint64 `json:"redis_calls" doc:"Scripts sent to Redis"`
 }
 
 // Upstream is the state of one upstream.

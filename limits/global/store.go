@@ -1,51 +1,52 @@
+// Package global counts limits in Redis, so that a fleet shares them.
+//
+// A node debits Redis first and spends afterwards. For a large limit it takes a lease, which many requests draw on
+// (lease.go). For any other it asks each time. Either way one goroutine sends what all requests want as one batch, and
+// sends it again until it is answered (courier.go). While Redis fails, each node keeps its share (outage.go).
 package global
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/tidegate/tidegate/internal/format"
 	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/limits"
 )
 
-const (
-	// probeEvery is how often Redis is tried, apart from requests.
-	probeEvery   = 500 * time.Millisecond
-	probeTimeout = time.Second
-)
+// ErrFailing is the error of what cannot be done without Redis.
+var ErrFailing = errors.New("the limit is counted in Redis, which is failing")
 
 // Options is what a Store needs besides its settings.
 type Options struct {
-	// Fleet prefixes every key.
-	Fleet string
-	// Alone is where the node counts while Redis fails.
-	Alone *limits.Table
+	// Fleet prefixes every key, and Node is different for each process.
+	Fleet, Node string
+	// TLS is called for each new client, so that it can have renewed certificates. It returns nil for cleartext.
+	TLS func() *tls.Config
+	// Alone is where the node counts while Redis fails, and Owed where it keeps what to charge afterwards.
+	Alone, Owed *limits.Table
+	// Nodes is how many the fleet has by other means, for as long as Redis has never answered.
+	Nodes func() int
 	Now   func() time.Time
-	// OnChange is called with the cause when Redis starts failing, and with nil when it has recovered. It
-	// must not block.
-	OnChange func(cause error)
+	// OnChange is called with the cause when Redis starts failing, and with nil when it has recovered. OnError is
+	// told of a counter that cannot be used. Neither may block.
+	OnChange, OnError func(cause error)
 }
 
 // Store is a limits.Store in Redis.
 type Store struct {
 	Options
-	redisOptions *redis.Options
-	timeout      time.Duration
-	memory       *memory
-	// live is nil while Redis is failing.
-	live atomic.Pointer[counters]
-	// changing orders the calls of OnChange.
-	changing sync.Mutex
-	// cause is why Redis last failed.
-	cause atomic.Pointer[error]
-	// revisions has, by name, the edited rules whose counters have not been brought up to date.
+	*courier
+	accounts *accounts
+	places   places
+	// requests counts those since the last census.
+	requests atomic.Int64
+	standing atomic.Pointer[standing]
+	// revisions has, by name, the edited rules whose counters have not been given their longer lives.
 	revisions  sync.Map
 	revised    chan struct{}
 	stop       context.CancelFunc
@@ -55,74 +56,97 @@ type Store struct {
 // Open tries Redis once and returns a store that works whether or not it answered. It fails for keys in
 // a newer format.
 func Open(settings Settings, options Options) (*Store, error) {
-	redisOptions, err := settings.clientOptions()
-	if err != nil {
-		return nil, err
-	}
+	return open(settings, options, func() (backend, error) {
+		client, err := settings.newClient(options.TLS())
+		return &server{client: client, fleet: options.Fleet, node: options.Node, script: counterScript, now: options.Now}, err
+	})
+}
+
+func open(settings Settings, options Options, dial func() (backend, error)) (*Store, error) {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Store{
-		Options: options, redisOptions: redisOptions, timeout: settings.Timeout.Or(defaultTimeout),
-		memory: newMemory(options.Now), stop: stop, revised: make(chan struct{}, 1),
-	}
-	first, err := s.connect(ctx)
-	if s.cause.Store(&err); errors.Is(err, format.ErrNewer) {
+	s := &Store{Options: options, accounts: newAccounts(), stop: stop, revised: make(chan struct{}, 1)}
+	s.courier = newCourier(s, settings, dial)
+	if err := s.start(); errors.Is(err, format.ErrNewer) {
 		stop()
 		return nil, err
 	}
-	if err != nil {
-		s.OnChange(err)
-	}
-	s.live.Store(first)
-	s.background.Go(func() { s.watch(ctx, first) })
+	s.background.Go(func() { s.run(ctx) })
+	s.background.Go(func() { s.tidy(ctx) })
 	s.background.Go(func() { s.reviseAll(ctx) })
 	return s, nil
 }
 
-// Charge implements limits.Store.
-func (s *Store) Charge(ctx context.Context, claims []limits.Claim) (limits.Answer, func()) {
-	if answer, found := s.memory.refusal(claims); found {
-		return answer, nil
+// Take implements limits.Store. A caller who leaves does not interrupt it, since it never waits for long.
+func (s *Store) Take(_ context.Context, claim limits.Claim) limits.Grant {
+	s.requests.Add(1)
+	if claim.Policy.Kind == limits.Concurrency {
+		return s.takePlace(claim)
 	}
-	// A caller who leaves must not interrupt a script: nobody would know whether it had charged.
-	ctx = context.WithoutCancel(ctx)
-	answer, ok := s.ask(ctx, claims, 0)
+	a := s.accounts.of(claim, s.Healthy())
+	if a == nil {
+		return s.takeAlone(claim, nil)
+	}
+	grant, settled, within := s.takeLeased(a, claim)
+	if settled {
+		return grant
+	}
+	result, ok := s.ask(&job{claim: claim, account: a, op: limits.Op{Verb: limits.Take, Count: claim.Cost, Within: within}})
 	if !ok {
-		answer, refund := s.Alone.Charge(ctx, claims)
-		answer.Alone = true
-		return answer, refund
+		return s.takeAlone(claim, a)
 	}
-	s.memory.learn(claims, answer)
-	if !answer.Charged {
-		return answer, nil
+	if grant = (limits.Grant{Standing: result.Standing}); len(result.Portions) > 0 {
+		portion := result.Portions[0]
+		// Waiting for the refund lets whatever the caller does next, on any node, find it made.
+		grant.Delay, grant.Undo = portion.After, func() { s.ask(giveBack(claim, a, portion)) }
 	}
-	// Counting here too means that an outage starts from what this node has admitted, not from empty.
-	own, refundOwn := s.Alone.Charge(ctx, slices.Clone(claims))
-	return answer, func() {
-		s.ask(ctx, claims, answer.At)
-		s.memory.forget(claims)
-		if own.Charged {
-			refundOwn()
+	return grant
+}
+
+func giveBack(claim limits.Claim, a *account, portion limits.Portion) *job {
+	return &job{claim: claim, account: a, op: limits.Op{Verb: limits.Give, Count: portion.Count, Stamp: portion.Stamp}}
+}
+
+// Do implements limits.Store.
+func (s *Store) Do(_ context.Context, claim limits.Claim, verb limits.Verb) (limits.Grant, error) {
+	a := s.accounts.of(claim, s.Healthy())
+	result, ok := s.ask(&job{claim: claim, account: a, op: limits.Op{Verb: verb, Count: claim.Cost}})
+	switch {
+	case !ok && verb == limits.Look:
+		return s.lookAlone(claim, a), nil
+	case !ok:
+		return limits.Grant{}, ErrFailing
+	case a != nil && verb == limits.Look:
+		grant, _ := a.recall(claim, s.Now())
+		return grant, nil
+	}
+	return limits.Grant{Standing: result.Standing}, nil
+}
+
+// Recall implements limits.Store.
+func (s *Store) Recall(claim limits.Claim) (grant limits.Grant, sure bool) {
+	a := s.accounts.of(claim, false)
+	switch {
+	case !s.Healthy():
+		return s.lookAlone(claim, a), false
+	case a == nil:
+		return grant, false
+	}
+	return a.recall(claim, s.Now())
+}
+
+// Adjusted implements limits.Store. A lease on a counter that is cleared is part of what is forgotten, and is not
+// given back.
+func (s *Store) Adjusted(claim limits.Claim, verb limits.Verb) {
+	s.Alone.Adjusted(claim, verb)
+	if a := s.accounts.of(claim, false); a != nil {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if verb == limits.Clear {
+			a.lease = nil
 		}
+		s.returnLease(a)
+		a.known = known{}
 	}
-}
-
-// Peek implements limits.Store.
-func (s *Store) Peek(ctx context.Context, claims []limits.Claim) limits.Answer {
-	answer, ok := s.ask(context.WithoutCancel(ctx), claims, -1)
-	if !ok {
-		answer = s.Alone.Peek(ctx, claims)
-		answer.Alone = true
-	}
-	return answer
-}
-
-// Wait implements limits.Store.
-func (s *Store) Wait(claim limits.Claim) time.Duration {
-	if !s.Healthy() {
-		return s.Alone.Wait(claim)
-	}
-	standing, _ := s.memory.recall(claim)
-	return standing.Wait
 }
 
 // Revise implements limits.Store. It works in the background, and gives up if Redis fails: the counters then
@@ -145,16 +169,37 @@ func (s *Store) reviseAll(ctx context.Context) {
 		case <-s.revised:
 		}
 		for name, rule := range s.revisions.Range {
-			if live := s.live.Load(); live != nil {
-				_ = live.revise(ctx, rule.(*limits.Rule), func() bool { latest, _ := s.revisions.Load(name); return latest != rule })
+			var life time.Duration
+			for _, p := range rule.(*limits.Rule).Policies() {
+				life = max(life, p.Memory())
+			}
+			if redis, err := s.dial(); err == nil {
+				_ = redis.extend(ctx, name.(string), life)
+				redis.close()
 			}
 			s.revisions.CompareAndDelete(name, rule)
 		}
 	}
 }
 
-// Healthy reports whether limits are being counted in Redis.
-func (s *Store) Healthy() bool { return s.live.Load() != nil }
+// tidy gives back the leases that are not being used, renews places, and drops the accounts of idle keys.
+func (s *Store) tidy(ctx context.Context) {
+	const sweepEvery = 10 * time.Second
+	for leases, renewals, sweeps := time.Tick(leaseIdle/5), time.Tick(placeLife/3), time.Tick(sweepEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-leases:
+			s.returnLeases(false)
+		case <-renewals:
+			s.renewPlaces()
+		case <-sweeps:
+			if s.Healthy() {
+				s.accounts.sweep(s.Now())
+			}
+		}
+	}
+}
 
 // Status returns the state of Redis.
 func (s *Store) Status() status.Service {
@@ -165,78 +210,9 @@ func (s *Store) Status() status.Service {
 	return state
 }
 
-// Close stops the store's connections.
+// Close gives back what the node has leased, and disconnects.
 func (s *Store) Close() {
+	s.returnLeases(true)
 	s.stop()
 	s.background.Wait()
-}
-
-func (s *Store) ask(ctx context.Context, claims []limits.Claim, refundAt int64) (limits.Answer, bool) {
-	live := s.live.Load()
-	if live == nil {
-		return limits.Answer{}, false
-	}
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	answer, err := live.run(ctx, claims, refundAt)
-	if err != nil {
-		s.change(live, nil, err)
-	}
-	return answer, err == nil
-}
-
-func (s *Store) change(from, to *counters, cause error) {
-	s.changing.Lock()
-	defer s.changing.Unlock()
-	if s.live.CompareAndSwap(from, to) {
-		s.cause.Store(&cause)
-		s.OnChange(cause)
-	}
-}
-
-// watch owns the client. After a failure it starts a new one, since the old one's connections may lead to a
-// server that is frozen or no longer the primary.
-func (s *Store) watch(ctx context.Context, current *counters) {
-	defer func() { current.close() }()
-	ticker := time.NewTicker(probeEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if s.Healthy() {
-			if err := current.probe(context.WithoutCancel(ctx), s.timeout); err != nil {
-				s.change(current, nil, err)
-			}
-			continue
-		}
-		current.close()
-		var err error
-		if current, err = s.connect(ctx); err == nil {
-			s.change(nil, current, nil)
-		}
-		s.cause.Store(&err)
-	}
-}
-
-// connect probes twice: once with time to set up a connection, and once with the time that a request has. A
-// Redis that passed only the first would be declared up and down by turns.
-func (s *Store) connect(ctx context.Context) (*counters, error) {
-	options := *s.redisOptions
-	c := &counters{client: redis.NewClient(&options), fleet: s.Fleet, script: counterScript}
-	for _, timeout := range []time.Duration{max(probeTimeout, s.timeout), s.timeout} {
-		if err := c.probe(ctx, timeout); err != nil {
-			c.close()
-			return nil, err
-		}
-	}
-	return c, nil
-}
-
-func (c *counters) close() {
-	if c != nil {
-		_ = c.client.Close()
-	}
 }

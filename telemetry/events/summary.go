@@ -114,7 +114,7 @@ func (row *Row) countRules(rec *record.Record) {
 			continue
 		}
 		switch v.Outcome {
-		case record.Passed:
+		case record.Passed, record.WouldRefuse:
 			row.rule(v.Gate, v.Rule).Passed++
 		case record.Refused:
 			rule := row.rule(v.Gate, v.Rule)

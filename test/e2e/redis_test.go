@@ -43,7 +43,7 @@ func expectCountsInRedis(t *testing.T, node *harness.Node, redis *harness.Redis)
 	node.AwaitStderr("msg=redis.changed up=true")
 	redis.Do("FLUSHALL")
 	expect(t, "a new caller once Redis is back", node.Statuses(3, "/", "X-User: after"), "200 200 429")
-	expect(t, "that caller's counters in Redis", len(redis.Do("KEYS", "tidegate:*:plan:*").([]any)), 1)
+	expect(t, "that caller's counters in Redis", len(redis.Do("KEYS", "tidegate:limit:*:plan:*").([]any)), 1)
 }
 
 func TestNodeCountsAloneWhileRedisFailsAndRecoversByItself(t *testing.T) {
@@ -128,8 +128,8 @@ func TestRedisKeysExpireCarryTheFleetAndHoldNoCallersKey(t *testing.T) {
 	var counters int
 	for _, key := range redis.Client.Keys(t.Context(), "*").Val() {
 		expect(t, key+" starts with the fleet", strings.HasPrefix(key, "blue:"), true)
-		if key == "blue:format" {
-			expect(t, "the format's mark expires", redis.Client.PTTL(t.Context(), key).Val() > 0, true)
+		if !strings.HasPrefix(key, "blue:limit:") {
+			expect(t, key+" expires", redis.Client.PTTL(t.Context(), key).Val() != -1, true)
 			continue
 		}
 		counters++

@@ -120,7 +120,9 @@ routes:
 	harness.Eventually(t, "the breaker would take a probe", func() bool { return wouldGet("/frail") == 0 })
 	ownMetrics := func() string {
 		metrics := node.Metrics()
-		maps.DeleteFunc(metrics, func(name string, _ float64) bool { return !strings.HasPrefix(name, "tidegate_") })
+		maps.DeleteFunc(metrics, func(name string, _ float64) bool {
+			return !strings.HasPrefix(name, "tidegate_") || name == "tidegate_redis_calls_total"
+		})
 		return fmt.Sprint(metrics)
 	}
 	metrics := ownMetrics()

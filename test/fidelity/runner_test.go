@@ -61,7 +61,7 @@ func settings(stages []*stage) string {
 			service += ", breaker: { min_requests: 1, failure_ratio: 1%, window: 1m, open_for: 1m }"
 		}
 		if s.limited {
-			limits += fmt.Sprintf("  %s: { rate: 1/h, burst: 1 }\n", s.id)
+			limits += fmt.Sprintf("  %s: { rate: 1/h, burst: 1, headers: false }\n", s.id)
 			route += ", limits: [" + s.id + "]"
 		}
 		if s.route != "" {
