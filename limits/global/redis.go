@@ -6,9 +6,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -65,6 +67,8 @@ type server struct {
 	fleet, node string
 	script      *redis.Script
 	now         func() time.Time
+	// reached is set once Redis has answered.
+	reached bool
 }
 
 func (s *server) prefix(rule string) string {
@@ -100,7 +104,7 @@ func (s *server) run(ctx context.Context, calls []*call) error {
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
 		err = s.send(ctx, calls, s.script.Eval)
 	}
-	return explain(err)
+	return s.explain(err)
 }
 
 func (s *server) send(ctx context.Context, calls []*call, eval func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) (failure error) {
@@ -131,9 +135,22 @@ func isHopeless(err error) bool {
 	return strings.Contains(text, "WRONGTYPE") || strings.Contains(text, "user_script:") && (strings.Contains(text, "attempt to") || strings.Contains(text, "bad argument"))
 }
 
-func explain(err error) error {
-	if redis.HasErrorPrefix(err, "MOVED") {
+// explain says which setting to look at, for the errors that a wrong one causes.
+func (s *server) explain(err error) error {
+	if err == nil {
+		s.reached = true
+		return nil
+	}
+	_, inCluster := s.client.(*redis.ClusterClient)
+	switch text := err.Error(); {
+	case !inCluster && (redis.HasErrorPrefix(err, "MOVED") || redis.HasErrorPrefix(err, "CLUSTERDOWN")):
 		return fmt.Errorf("%w; this is a cluster, so set redis.cluster", err)
+	case strings.Contains(strings.ToLower(text), "unknown command 'evalsha'"):
+		return errors.New("the server runs no scripts; if it is a sentinel, set redis.sentinel.master")
+	case strings.Contains(text, "sentinels") && strings.Contains(text, redis.Nil.Error()):
+		return errors.New("no sentinel that answers knows the name in redis.sentinel.master")
+	case !s.reached && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)):
+		return errors.New("the server hung up without an answer; if it needs TLS, use rediss://, and redis.tls for a client's certificate")
 	}
 	return err
 }
@@ -164,8 +181,8 @@ func (c *call) read(reply []int64) error {
 func (s *server) count(ctx context.Context, demand float64) (c census, err error) {
 	mark := s.fleet + ":format"
 	reply, err := censusScript.Run(ctx, s.client, []string{mark, s.fleet + ":nodes:{" + mark + "}"}, format.Current, s.node, strconv.FormatFloat(demand, 'f', 3, 64)).StringSlice()
-	if err != nil {
-		return c, explain(err)
+	if err = s.explain(err); err != nil {
+		return c, err
 	}
 	if err := format.Check("the fleet's data in Redis, by the key "+mark+",", reply[0]); err != nil {
 		return c, err
