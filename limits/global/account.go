@@ -128,6 +128,13 @@ func (s *Store) learn(j *job, flow float64, abandoned bool) {
 		granted = -j.op.Count
 	}
 	a.own, a.flow, a.answeredAt = max(0, a.own*decay(now.Sub(a.answeredAt))+float64(granted)), flow, now
+	if j.outdatedBy(a.claim) {
+		if j.lease {
+			s.addToLease(a, j.result.Portions, now)
+			s.returnLease(a)
+		}
+		return
+	}
 	s.follow(a, j.claim)
 	a.known = known{standing: j.result.Standing, cost: j.op.Count}
 	if refused := j.op.Verb == limits.Take && granted == 0; refused && j.claim.Policy.Kind != limits.Concurrency {
@@ -139,13 +146,26 @@ func (s *Store) learn(j *job, flow float64, abandoned bool) {
 	}
 }
 
+// outdatedBy reports whether a later request has brought the account another policy than the job's.
+func (j *job) outdatedBy(latest limits.Claim) bool {
+	fromRequest := j.op.Verb == limits.Take || j.op.Verb == limits.Give
+	return fromRequest && j.claim.Policy.Kind != limits.Concurrency && *j.claim.Policy != *latest.Policy
+}
+
 // follow drops all that was learned under another policy. The account must be locked.
 func (s *Store) follow(a *account, claim limits.Claim) {
-	if *a.claim.Policy != *claim.Policy {
+	edited := *a.claim.Policy != *claim.Policy
+	if a.claim = claim; edited {
 		s.returnLease(a)
 		a.known = known{}
 	}
-	a.claim = claim
+}
+
+// latestClaim has the policy for a refund. An earlier one would forget what has been used since it was edited.
+func (a *account) latestClaim() limits.Claim {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.claim
 }
 
 // recall returns how the counter stands as far as the node knows, and whether that is recent enough to refuse on.

@@ -80,11 +80,15 @@ local function warm()
   return 1 / (1 + (COLD - 1) * math.max(0, half - level) / half)
 end
 
--- The node gives three periods by its own clock, and Redis's chooses among them.
+-- The node gives three periods by its own clock, and Redis's chooses among them. If the clocks are further apart, periods
+-- are taken to go on at the same length, as minutes and hours do.
 local function findPeriod(base)
   local index = base
   while index < base + 2 and tonumber(ARGV[index + 1]) <= now do index = index + 1 end
-  p.start, p.ends = math.min(tonumber(ARGV[index]), now), math.max(tonumber(ARGV[index + 1]), now + 1)
+  local start = tonumber(ARGV[index])
+  local length = ARGV[index + 1] - start
+  p.start = start + math.floor((now - start) / length) * length
+  p.ends = p.start + length
 end
 
 local function reckon(base)

@@ -93,7 +93,12 @@ func (s *Store) placeAlone(claim limits.Claim, a *account) limits.Grant {
 	}
 	var added bool
 	if grant.Used, added = s.places.addWithin(claim, claim.Cost, limit); added {
-		grant.Undo = func() { s.freePlace(claim) }
+		grant.Undo = func() {
+			// Redis has not heard of the place, and a report for each would crowd refunds out of the queue.
+			if s.places.add(claim, -claim.Cost); s.Healthy() {
+				s.report(claim)
+			}
+		}
 	} else {
 		grant.Wait = time.Second
 	}

@@ -262,6 +262,29 @@ func TestNodesShareALimitWhateverTheirClocksSayAndFleetsDoNot(t *testing.T) {
 	}
 }
 
+func TestAQuotaKeepsItsPeriodsOnANodeWhoseClockIsFarOff(t *testing.T) {
+	_, client := startRedis(t)
+	claim := claimOn(limits.Policy{Kind: limits.Quota, Capacity: 2, Calendar: limits.NewCalendar("minute", "")})
+	for _, skew := range []time.Duration{-5 * time.Minute, 5 * time.Minute} {
+		var clock testkit.Clock
+		client.FlushAll(t.Context())
+		s, tell := onClock(t, client, &clock)
+		s.now = func() time.Time { return clock.Now().Add(skew) }
+		passed := 0
+		for step := range 12 {
+			c := &call{number: uint64(step + 1), jobs: []*job{{claim: claim, op: limits.Op{Verb: limits.Take, Count: 1}}}}
+			if tell(); s.run(t.Context(), []*call{c}) != nil {
+				t.Fatal("the call failed")
+			}
+			passed += len(c.jobs[0].result.Portions)
+			clock.Advance(10 * time.Second)
+		}
+		if passed != 4 {
+			t.Errorf("a clock %v off admitted %d in two minutes", skew, passed)
+		}
+	}
+}
+
 func TestALengthenedLimitExtendsTheLifeOfIdleKeys(t *testing.T) {
 	settings, client := startRedis(t)
 	store, claim := openOn(t, settings, options("n", time.Now)), claimOn(limits.NewWindow(per(2, time.Minute)))

@@ -235,3 +235,57 @@ func TestARefusalIsRememberedBrieflyAndOnlyForAsDearARequest(t *testing.T) {
 		}
 	})
 }
+
+func TestARefundAfterAnEditForgetsNothingElse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, edited := newFleet(true), claimOn(limits.NewWindow(per(5, time.Hour)))
+		defer f.close()
+		node := f.nodes[0]
+		early := node.Take(t.Context(), claimOn(rates(5)[0]))
+		admitted(node, edited, 9)
+		time.Sleep(5 * time.Second)
+		early.Undo()
+		if got := admitted(node, edited, 9); got != 1 {
+			t.Errorf("the refund made room for %d", got)
+		}
+	})
+}
+
+func TestALeaseThatGoesBackAfterAnEditForgetsNothingElse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, edited := newFleet(true), claimOn(limits.NewBucket(per(1, time.Hour), 2000))
+		defer f.close()
+		total := admitted(f.nodes[0], claimOn(limits.NewBucket(per(1, time.Hour), 300)), 50) + admitted(f.nodes[1], edited, 1000)
+		total += admitted(f.nodes[0], edited, 1)
+		if time.Sleep(time.Second); f.used(edited) != int64(total) {
+			t.Errorf("admitted %d, and Redis has %d", total, f.used(edited))
+		}
+	})
+}
+
+func TestATopUpIsNotSpentAgainByEachNodeInAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, claim := newFleet(true), claimOn(monthly(30))
+		defer f.close()
+		topUp := claim
+		topUp.Cost = 500
+		f.nodes[0].Adjusted(topUp, limits.Credit)
+		f.redis.kill()
+		if got := admitted(f.nodes[0], claim, 600); got != 10 {
+			t.Errorf("admitted %d", got)
+		}
+	})
+}
+
+func TestPlacesFreedInAnOutageDoNotFillTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, claim := newFleet(false), claimOn(limits.Policy{Kind: limits.Concurrency, Capacity: 6})
+		defer f.close()
+		for range 100 {
+			f.nodes[0].Take(t.Context(), claim).Undo()
+		}
+		if queued := len(f.nodes[0].waiting); queued > 0 {
+			t.Errorf("%d jobs wait", queued)
+		}
+	})
+}

@@ -97,7 +97,7 @@ func (s *Store) Take(_ context.Context, claim limits.Claim) limits.Grant {
 	if grant = (limits.Grant{Standing: result.Standing}); len(result.Portions) > 0 {
 		portion := result.Portions[0]
 		// Waiting for the refund lets whatever the caller does next, on any node, find it made.
-		grant.Delay, grant.Undo = portion.After, func() { s.ask(giveBack(claim, a, portion)) }
+		grant.Delay, grant.Undo = portion.After, func() { s.ask(giveBack(a.latestClaim(), a, portion)) }
 	}
 	return grant
 }
@@ -137,7 +137,12 @@ func (s *Store) Recall(claim limits.Claim) (grant limits.Grant, sure bool) {
 // Adjusted implements limits.Store. A lease on a counter that is cleared is part of what is forgotten, and is not
 // given back.
 func (s *Store) Adjusted(claim limits.Claim, verb limits.Verb) {
-	s.Alone.Adjusted(claim, verb)
+	// Every node is told of a top-up, so none may keep the excess for an outage.
+	own := claim
+	if grant, _ := s.Alone.Recall(claim); verb == limits.Credit {
+		own.Cost = min(claim.Cost, max(0, grant.Used))
+	}
+	s.Alone.Adjusted(own, verb)
 	if a := s.accounts.of(claim, false); a != nil {
 		a.mu.Lock()
 		defer a.mu.Unlock()
