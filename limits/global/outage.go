@@ -45,6 +45,10 @@ func (s *Store) share(claim limits.Claim, a *account) limits.Claim {
 			share *= float64(a.standing.Limit) / float64(whole.Capacity)
 		}
 	}
+	// The fleet's figures are rounded and a window rounds down, so 1.999 requests would become one.
+	if count := whole.Count * share; whole.Kind == limits.Window && math.Ceil(count)-count < 0.05 {
+		share = math.Ceil(count) / whole.Count
+	}
 	whole.WarmUp = 0
 	claim.Policy = new(whole.Times(share))
 	if a != nil && a.standing.Limit > 0 && !a.seeded && whole.Kind != limits.Concurrency {
