@@ -171,3 +171,16 @@ func TestDamagedInputIsRefusedOrHandled(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretThatACommaCutsInTwoIsNotRepeated(t *testing.T) {
+	for _, content := range []string{
+		"nats: { url: 127.0.0.1:1, user: u, password: ab,HIDDEN }",
+		"nats: { url: 127.0.0.1:1, user: u, password: ab,HIDDEN:cd,HIDDEN2 }",
+		"routes: { r: { request_headers: { set: { X-Api-Key: ab,HIDDEN } } } }",
+	} {
+		doc, _ := Load("t.yaml", func(string) ([]byte, error) { return []byte(content), nil }, nil)
+		if said := fmt.Sprint(doc.Report.Err(), doc.Report.Problems()); strings.Contains(said, "HIDDEN") || !strings.Contains(said, "has a comma in quotes") {
+			t.Errorf("%s: %s", content, said)
+		}
+	}
+}

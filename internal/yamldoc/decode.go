@@ -115,6 +115,10 @@ func (d *decoder) dictionary(node *yaml.Node, into reflect.Value, at *check.Fiel
 	into.Set(reflect.MakeMap(into.Type()))
 	for _, e := range d.entries(node, at) {
 		element := reflect.New(into.Type().Elem()).Elem()
+		if isScalar(element) && e.followsComma() {
+			d.reportComma(e, at)
+			continue
+		}
 		d.value(e.value, element, define(at, e.name, e.key, e.value))
 		into.SetMapIndex(reflect.ValueOf(e.name), element)
 	}
@@ -142,7 +146,12 @@ func (d *decoder) section(node *yaml.Node, into reflect.Value, at *check.Field) 
 			continue
 		}
 		// What follows a colon is a value, and may be a secret.
-		if key, _, glued := strings.Cut(e.name, ":"); glued {
+		key, _, glued := strings.Cut(e.name, ":")
+		if e.followsComma() && fields[key] == nil {
+			d.reportComma(e, at)
+			continue
+		}
+		if glued {
 			field.KeyErrorf("%s needs a space after its colon", check.Quote(key))
 			define(at, key, e.key, e.value).MarkUnknown()
 			continue
@@ -167,6 +176,23 @@ type entry struct {
 	// parent is the mapping in which it is typed, and index is where that has its key.
 	parent *yaml.Node
 	index  int
+}
+
+// followsComma reports whether the entry may be the rest of the value before it, which a comma has ended within { }.
+func (e entry) followsComma() bool {
+	if e.parent.Style&yaml.FlowStyle == 0 || e.index == 0 || !isNull(e.value) || e.value.Value != "" {
+		return false
+	}
+	before := e.parent.Content[e.index-1]
+	return before.Kind == yaml.ScalarNode && before.Style == 0
+}
+
+// reportComma does not name the entry, which may be part of a secret.
+func (d *decoder) reportComma(e entry, at *check.Field) {
+	d.report.Add(check.Problem{
+		Position: position(e.key), Path: at.Path(),
+		Message: "expected `key: value` after the comma; within { }, put a value that has a comma in quotes, and a list in [ ]",
+	})
 }
 
 // entries returns a mapping's entries with its merge keys applied, and reports duplicates.
