@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/config"
@@ -115,10 +113,6 @@ func (k *Keeper) RollBack(ctx context.Context, w Write, number uint64) (Outcome,
 	return outcome, err
 }
 
-// maxTries bounds how often an unconditional edit is made again after losing a race with another node's.
-// The pause between tries is random and grows, so that rivals do not meet again.
-const maxTries, retryPause = 20, 20 * time.Millisecond
-
 // edit takes a function from the latest document to the wanted one, both in public form.
 func (k *Keeper) edit(ctx context.Context, w Write, prefix string, change func(current []byte) ([]byte, error)) (outcome Outcome, err error) {
 	if !w.DryRun {
@@ -126,12 +120,15 @@ func (k *Keeper) edit(ctx context.Context, w Write, prefix string, change func(c
 			return outcome, err
 		}
 	}
+	try := func() (err error) {
+		outcome, err = k.try(ctx, w, prefix, change)
+		return err
+	}
 	k.exclusively(func(settled config.Reader) {
-		for try := range maxTries {
-			if outcome, err = k.try(ctx, w, prefix, change); !errors.Is(err, journal.ErrConflict) || !w.unconditional() {
-				break
-			}
-			time.Sleep(rand.N(retryPause * time.Duration(try+1)))
+		if w.unconditional() {
+			err = journal.Retrying(try)
+		} else {
+			err = try()
 		}
 		if err == nil && !w.DryRun && k.serving.Load().refused != nil {
 			k.reload(settled) // the edit may have mended what was wrong

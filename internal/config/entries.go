@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -17,9 +16,6 @@ var Sections = []string{"routes", "limits", "upstreams", "consumers"}
 var ErrNoEntry = errors.New("no such entry")
 
 func parsed(content []byte) *yamldoc.Text { return yamldoc.Parse(content, check.NewReport("")) }
-
-// SameText reports whether two documents differ in no more than their encoding.
-func SameText(a, b []byte) bool { return bytes.Equal(yamldoc.Plain(a), yamldoc.Plain(b)) }
 
 // Names returns those of a section's entries, in order.
 func Names(content []byte, section string) []string {

@@ -96,12 +96,6 @@ func (d *Document) checkRepeats(path string, report *check.Report) {
 	}
 }
 
-// ChangesShared reports whether two versions of a file differ in what a fleet shares.
-func ChangesShared(before, after []byte) bool {
-	a, b := parsed(before), parsed(after)
-	return a != nil && b != nil && slices.ContainsFunc(differing(a.Digests(), b.Digests()), func(key string) bool { return isShared(key) && b.Digests()[key] != 0 })
-}
-
 // Revision returns what is kept of the document: its public form, which for a fleet is without the node's settings.
 func (d *Document) Revision() ([]byte, error) {
 	content := d.Public()

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -134,29 +133,4 @@ func (s *skimmed) keys() map[string][]string {
 		}
 	}
 	return keys
-}
-
-// Changed names the entries and the other top-level settings whose values differ between two documents.
-func Changed(before, after []byte) (names []string) {
-	a, b := parsed(before), parsed(after)
-	if a == nil || b == nil {
-		return nil
-	}
-	for _, key := range differing(a.Digests(), b.Digests()) {
-		entries := differing(a.Digests(key), b.Digests(key))
-		if !slices.Contains(Sections, key) {
-			names, entries = append(names, key), nil
-		}
-		for _, name := range entries {
-			names = append(names, key+"."+name)
-		}
-	}
-	return names
-}
-
-func differing(a, b map[string]uint64) []string {
-	both := maps.Clone(a)
-	maps.Copy(both, b)
-	maps.DeleteFunc(both, func(key string, _ uint64) bool { return a[key] == b[key] })
-	return slices.Sorted(maps.Keys(both))
 }

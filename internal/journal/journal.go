@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"os"
 	"strings"
 	"time"
@@ -26,6 +27,18 @@ var (
 	// ErrNotKept means that a version never existed, or has made room for later ones.
 	ErrNotKept = errors.New("is not in the history")
 )
+
+// Retrying makes a write again for as long as it loses races, within a bound. The pause between tries is random and
+// grows, so that rivals do not meet again.
+func Retrying(write func() error) error {
+	const maxTries, pause = 20, 20 * time.Millisecond
+	for try := 1; ; try++ {
+		if err := write(); !errors.Is(err, ErrConflict) || try == maxTries {
+			return err
+		}
+		time.Sleep(mathrand.N(pause * time.Duration(try)))
+	}
+}
 
 // Entry describes one version. The zero value comes before the first.
 type Entry struct {

@@ -7,9 +7,7 @@ package overlay
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,9 +22,6 @@ import (
 const (
 	maxItems, maxMiB = 1000, 4
 	journalBytes     = 32 << 20
-	// A write that loses a race is made again on the winner's result.
-	maxTries   = 20
-	retryPause = 20 * time.Millisecond
 )
 
 // ErrFull refuses an item that would make the overlay too large.
@@ -130,16 +125,10 @@ func (o *Overlay) CatchUp(ctx context.Context) {
 
 // Change makes one operator's action, and has it in use on this node before it returns. change may be called more
 // than once. Of the act, only the author, summary and note are read.
-func (o *Overlay) Change(ctx context.Context, act journal.Act, change func(Items) (Items, error)) (err error) {
+func (o *Overlay) Change(ctx context.Context, act journal.Act, change func(Items) (Items, error)) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for try := range maxTries {
-		if err = o.try(ctx, act, change); !errors.Is(err, journal.ErrConflict) {
-			break
-		}
-		time.Sleep(rand.N(retryPause * time.Duration(try+1)))
-	}
-	return err
+	return journal.Retrying(func() error { return o.try(ctx, act, change) })
 }
 
 func (o *Overlay) try(ctx context.Context, act journal.Act, change func(Items) (Items, error)) error {
