@@ -91,6 +91,12 @@ func (s *site) registerConfig() {
 			return &document{headers, YAML, latest.Body}, asProblem(err)
 		})
 
+	huma.Register(s.api, operation("head-config", "HEAD /config", auth.Viewer, "The ETag of the settings, without the document"),
+		func(ctx context.Context, _ *struct{}) (*RevisionHeaders, error) {
+			_, headers, err := s.latest(ctx)
+			return &headers, asProblem(err)
+		})
+
 	huma.Register(s.api, takesYAML(operation("put-config", "PUT /config", auth.Admin, "Replace the settings")),
 		func(ctx context.Context, in *struct {
 			WriteParams

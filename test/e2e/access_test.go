@@ -54,10 +54,10 @@ func TestEveryCallNeedsATokenWithItsRole(t *testing.T) {
 		what := method + " " + target
 		expect(t, what+" without a token", reason("Authorization: "), "unauthenticated")
 		expect(t, what+" for a reporter", reason(withToken("backend-s3cret")), "forbidden")
-		expect(t, what+" is forbidden to a viewer", reason(withToken("on-call-s3cret")) == "forbidden", method != "GET" && target != "/explain")
+		expect(t, what+" is forbidden to a viewer", reason(withToken("on-call-s3cret")) == "forbidden", method != "GET" && method != "HEAD" && target != "/explain")
 		expect(t, what+" is forbidden to an admin", reason(withToken("deploy-s3cret")) == "forbidden", false)
 		expect(t, what+" from another site", reason("Sec-Fetch-Site: cross-site"), "cross_site")
-		expectRefusal(t, node.Send(method, "/api/v1"+target, "", adminBearer), 404, "no_route", "")
+		expect(t, what+" on the public listener", node.Send(method, "/api/v1"+target, "", adminBearer).Header.Get("X-Tidegate-Reason"), "no_route")
 	}
 	expectContains(t, "a viewer's session", node.Call("GET", "/session", "", withToken("on-call-s3cret")).Body, `"name":"on-call"`, `"role":"viewer"`)
 	hash := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte("on-call-s3cret")))

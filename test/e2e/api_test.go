@@ -254,3 +254,11 @@ func TestAnOversizeBodyIsRefusedWithoutBeingRead(t *testing.T) {
 	must(t, err)
 	expectRefusal(t, reply, 413, "body_too_large", "")
 }
+
+func TestHEADGivesTheETagOfTheSettings(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t, pingRoute("one"))
+	_, ifMatch := node.Config()
+	reply := node.Call(http.MethodHead, "/config", "")
+	expect(t, "the reply", [2]any{reply.Status, "If-Match: " + reply.Header.Get("ETag")}, [2]any{http.StatusOK, ifMatch})
+}
