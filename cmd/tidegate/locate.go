@@ -28,6 +28,7 @@ const (
 	defaultConfig = "tidegate.yaml"
 	systemConfig  = "/etc/tidegate/tidegate.yaml"
 	tokenVariable = "TIDEGATE_ADMIN_TOKEN"
+	fileVariable  = "TIDEGATE_CONFIG"
 )
 
 // whereabouts is what a command was told of the node that it is to talk to.
@@ -35,7 +36,7 @@ type whereabouts struct{ config, admin, token, tokenFile, ca string }
 
 func (w *whereabouts) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVarP(&w.config, "config", "c", "", "the settings `FILE` of a node on this machine, which leads to its address and token (default: $TIDEGATE_CONFIG, ./"+defaultConfig+", "+systemConfig+")")
+	flags.StringVarP(&w.config, "config", "c", "", "the settings `FILE` of a node on this machine, which leads to its address and token (default: $"+fileVariable+", ./"+defaultConfig+", "+systemConfig+")")
 	flags.StringVar(&w.admin, "admin", "", "the `URL` of a node's admin listener (default: $TIDEGATE_ADMIN)")
 	flags.StringVar(&w.token, "token", "", "the `TOKEN`; other users of the machine can see it here, so prefer $"+tokenVariable)
 	flags.StringVar(&w.tokenFile, "token-file", "", "a `FILE` that holds the token")
@@ -64,7 +65,7 @@ type localNode struct {
 
 // findLocal makes what it can of a file with mistakes, since that is when the commands are most needed.
 func (w *whereabouts) findLocal() (localNode, error) {
-	named := cmp.Or(w.config, os.Getenv("TIDEGATE_CONFIG"))
+	named := cmp.Or(w.config, os.Getenv(fileVariable))
 	path := cmp.Or(named, defaultConfig)
 	doc, err := config.LoadNode(path, os.LookupEnv)
 	if named == "" && errors.Is(err, fs.ErrNotExist) {
@@ -136,7 +137,7 @@ func (w *whereabouts) locate() (*remote, error) {
 		return nil, err
 	}
 	address := cmp.Or(w.admin, os.Getenv("TIDEGATE_ADMIN"), local.url)
-	if !strings.Contains(address, "://") {
+	if _, _, err := net.SplitHostPort(address); err == nil && !strings.Contains(address, "://") {
 		address = adminURL(address, false)
 	}
 	base, err := url.Parse(address)
@@ -167,13 +168,24 @@ func (w *whereabouts) findToken(local localNode, here bool) (string, error) {
 		return local.token, nil
 	}
 	token, err := readLine(local.data.AdminTokenFile())
-	if errors.Is(err, fs.ErrNotExist) && local.settings.At != nil && len(local.settings.Operators) == 0 {
-		return "", fmt.Errorf("no node has run from these settings, since there is no %s; start one with `tidegate run`, or set %s", local.data.AdminTokenFile(), tokenVariable)
+	if errors.Is(err, fs.ErrNotExist) && local.settings.At != nil {
+		return "", local.missingToken()
 	}
 	if err != nil {
 		return "", fmt.Errorf("no token: name the node's settings file with -c, or set %s (%w)", tokenVariable, err)
 	}
 	return token, nil
+}
+
+// missingToken says why neither the settings nor `data_dir` gave a token.
+func (n localNode) missingToken() error {
+	switch at := n.settings.At; {
+	case at.Key("admin").Key("token").Present() || len(n.settings.Admin.Tokens) > 0:
+		return fmt.Errorf("no token: those in the settings are hashes, reporters', or variables that are not set here; set %s", tokenVariable)
+	case !at.Key("data_dir").Known():
+		return fmt.Errorf("no token: data_dir has a mistake, or variables that are not set here; set %s", tokenVariable)
+	}
+	return fmt.Errorf("no node has run from these settings, since there is no %s; start one with `tidegate run`, or set %s", n.data.AdminTokenFile(), tokenVariable)
 }
 
 // trust takes a local node's own certificate as proof of it, whoever issued that and whatever names it has.

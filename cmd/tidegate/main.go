@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 
@@ -49,5 +50,5 @@ func configFlag(cmd *cobra.Command) *string {
 		}
 		return nil
 	}
-	return cmd.Flags().StringP("config", "c", defaultConfig, "the settings `FILE`, in YAML or JSON")
+	return cmd.Flags().StringP("config", "c", cmp.Or(os.Getenv(fileVariable), defaultConfig), "the settings `FILE`, in YAML or JSON; $"+fileVariable+" sets the default")
 }

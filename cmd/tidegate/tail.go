@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -39,8 +41,11 @@ func tailCommand() *cobra.Command {
 		err := node.follow(ctx, call{path: "/live/requests", query: query}, func(event string, data []byte) error {
 			return cmp.Or(printEvent(out, event, data), out.err)
 		})
-		if ctx.Err() != nil || out.err != nil {
+		stopped := ctx.Err() != nil || out.err != nil
+		if errors.Is(out.err, syscall.EPIPE) {
 			out.err = nil // a reader that has had enough, such as head
+		}
+		if stopped {
 			return nil
 		}
 		return err

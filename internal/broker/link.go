@@ -143,7 +143,7 @@ func (l *Link) set(up bool, cause error) {
 		next.since = old.since
 	}
 	if cause != nil {
-		next.cause = cause.Error()
+		next.cause = strings.TrimPrefix(cause.Error(), "nats: ")
 	}
 	if l.state.Store(next); old.up != up {
 		for _, watcher := range l.watchers {

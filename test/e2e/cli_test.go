@@ -90,8 +90,69 @@ func TestCommandsSayWhatIsWrongAndExitWithOne(t *testing.T) {
 	expectError("usage: tidegate status", "status", "extra")
 	expectError("no valid token", "status", "--token", "wrong")
 	expectError("is it the admin listener", "status", "--admin", node.Address)
+	for _, withoutPort := range []string{"localhost", "9901", "[::1]"} {
+		expectError("address is not one like", "status", "--admin", withoutPort)
+	}
 	node.Stop()
 	expectError("no answer from a node at http://"+node.AdminAddress, "status")
+}
+
+func TestCommandsAskForATokenThatOnlyTheNodeCanRead(t *testing.T) {
+	t.Parallel()
+	for _, settings := range []string{
+		adminWith("token: ${NODES_OWN}"), adminWith(`tokens: { ci: { role: admin, token: "${NODES_OWN}" } }`),
+		adminWith("token: sha256:" + strings.Repeat("ab", 32)), adminWith("") + "data_dir: ${NODES_OWN}\n",
+	} {
+		_, _, stderr := runToExit(t, nil, "status", "-c", settingsFile(t, settings+pingRoute("one")))
+		expectContains(t, settings, stderr, "variables that are not set here; set TIDEGATE_ADMIN_TOKEN")
+	}
+}
+
+func TestTheVariableNamesTheFileForInitAndCheck(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "edge.yaml")
+	for _, verb := range []string{"init", "check"} {
+		_, stdout, _ := runToExit(t, []string{"TIDEGATE_CONFIG=" + file}, verb)
+		expectContains(t, verb, stdout, file)
+	}
+}
+
+func TestTailFailsIfItsOutputDoesUnlessTheReaderHasLeft(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t, pingRoute("one"))
+	node.Get("/ping")
+	reader, abandoned, err := os.Pipe()
+	must(t, err)
+	defer abandoned.Close()
+	must(t, reader.Close())
+	readOnly, err := os.Open(node.File)
+	must(t, err)
+	defer readOnly.Close()
+	for output, code := range map[*os.File]int{abandoned: 0, readOnly: 1} {
+		tail := harness.Command(t, nil, "tail", "-c", node.File)
+		tail.Stdout = output
+		_ = tail.Run() // its status is what counts
+		expect(t, "the exit status on "+output.Name(), tail.ProcessState.ExitCode(), code)
+	}
+}
+
+func TestTheSchemaIsPrintedWithoutANodeAndServedToViewers(t *testing.T) {
+	t.Parallel()
+	code, printed, stderr := runToExit(t, nil, "schema")
+	expect(t, "schema", [2]any{code, stderr}, [2]any{0, ""})
+	var schema struct {
+		Dialect    string `json:"$schema"`
+		Properties map[string]any
+	}
+	must(t, json.Unmarshal([]byte(printed), &schema))
+	expectContains(t, "its dialect", schema.Dialect, "json-schema.org")
+	for _, key := range []string{"listen", "admin", "limits", "upstreams", "routes"} {
+		expect(t, "it has "+key, schema.Properties[key] != nil, true)
+	}
+
+	reply := harness.StartNode(t, namedTokens+pingRoute("one")).Call("GET", "/schema", "", withToken("on-call-s3cret"))
+	expect(t, "its type", reply.Header.Get("Content-Type"), "application/schema+json")
+	expect(t, "it is the printed one", reply.Body == printed, true)
 }
 
 func TestCompletionOffersCommandsAndTheNodesOwnNames(t *testing.T) {
