@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/overlay"
 	"github.com/tidegate/tidegate/internal/selector"
@@ -67,11 +68,11 @@ func (g *Gateway) Limit(name string) (*limits.Rule, error) {
 	if rule := g.current.Load().rules[name]; rule != nil && name != authFailures {
 		return rule, nil
 	}
-	return nil, fmt.Errorf("%w %s", ErrNoLimit, check.Quote(name))
+	return nil, fmt.Errorf("%w %s; `tidegate limits` lists them", ErrNoLimit, check.Quote(name))
 }
 
-// TierOf returns that of a consumer in the settings.
-func (g *Gateway) TierOf(consumer string) string { return g.current.Load().directory.TierOf(consumer) }
+// Directory returns the consumers in the settings.
+func (g *Gateway) Directory() *auth.Directory { return g.current.Load().directory }
 
 // Shared reports whether a rule's counters are in Redis, and so the same from every node.
 func (g *Gateway) Shared(rule *limits.Rule) bool { return g.StoreOf(rule) != limits.Store(g.Local) }

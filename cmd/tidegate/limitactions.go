@@ -68,6 +68,9 @@ func overrideCommand() *cobra.Command {
 			state, err := fetch[admin.State](ctx, node, call{method: http.MethodDelete, path: path, query: query})
 			return show(out, state, err, func(out *screen, _ admin.State) { out.line("Done: the override has ended.") })
 		}
+		if override.Times <= 0 && override.To <= 0 && !override.Unlimited {
+			return errors.New("say what changes: --times or --to with a number above zero, --unlimited, or --end")
+		}
 		if override.For == "" {
 			return errors.New("say how long it lasts, as in --for 1h")
 		}
@@ -78,7 +81,6 @@ func overrideCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&override.Unlimited, "unlimited", false, "lift the limit")
 	cmd.Flags().StringVar(&override.For, "for", "", "how long it lasts, as a `DURATION` such as 1h")
 	cmd.Flags().BoolVar(&end, "end", false, "end the override now")
-	cmd.MarkFlagsOneRequired("times", "to", "unlimited", "end")
 	cmd.MarkFlagsMutuallyExclusive("times", "to", "unlimited", "end")
 	cmd.MarkFlagsMutuallyExclusive("for", "end")
 	return cmd

@@ -20,12 +20,18 @@ const keyHelp = "KEY is the values of the limit's key, separated by commas, or a
 
 func limitsCommand() *cobra.Command {
 	cmd := remoteCommand(&cobra.Command{
-		Use: "limits", Short: "See what limits refuse, and reset, top up or override them", Args: cobra.NoArgs,
+		Use: "limits", Short: "See what limits refuse, and reset, top up or override them",
 		Long: "Limits lists each limit with what it has lately refused on all nodes.",
 	}, func(ctx context.Context, node *remote, out *screen, _ []string) error {
 		all, err := fetch[admin.Limits](ctx, node, call{path: "/limits"})
 		return show(out, all, err, printLimits)
 	})
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("unexpected %q; `tidegate limits` lists them all, and top, usage, reset, top-up and override take one's name", args[0])
+		}
+		return nil
+	}
 	for _, sub := range []*cobra.Command{topCommand(), usageCommand(), resetCommand(), topUpCommand(), overrideCommand()} {
 		sub.GroupID, sub.ValidArgsFunction = "", completeLimit
 		cmd.AddCommand(sub)
@@ -79,7 +85,7 @@ func usageCommand() *cobra.Command {
 		Use: "usage LIMIT [KEY]", Short: "Show what one key has used", Long: "Usage shows how one key's counter stands. " + keyHelp, Args: cobra.MinimumNArgs(1),
 	}, func(ctx context.Context, node *remote, out *screen, args []string) error {
 		usage, err := fetch[admin.Usage](ctx, node, call{path: limitPath(args[0], "/usage"), query: keyQuery(keyOf(args, tier))})
-		return show(out, usage, err, printUsage)
+		return show(out, usage, err, func(out *screen, usage admin.Usage) { printUsage(out, usage, len(args) > 1) })
 	}), &tier)
 }
 
@@ -93,6 +99,9 @@ func printLimits(out *screen, all admin.Limits) {
 		shadow := ""
 		if limit.Enforced < 1 {
 			shadow = fmt.Sprintf("for %.4g%% of keys: %s", (1-limit.Enforced)*100, shadowCounts(limit.Counts))
+		}
+		if limit.Overrides > 0 {
+			limit.Amount += fmt.Sprintf(" (overrides: %d)", limit.Overrides)
 		}
 		rows = append(rows, []string{limit.Name, limit.Amount, limit.Scope, limit.Key, strconv.FormatInt(limit.Refused, 10), strings.TrimPrefix(shadow, "for 100% of keys: ")})
 	}
@@ -117,9 +126,15 @@ func printKeys(out *screen, limit admin.Limit) {
 	out.table(rows)
 }
 
-func printUsage(out *screen, usage admin.Usage) {
-	heading := strings.TrimSuffix(usage.Limit+" for "+usage.Label, " for ") + ": " + usage.Amount
-	if usage.Overridden {
+func printUsage(out *screen, usage admin.Usage, keyed bool) {
+	heading := usage.Limit
+	if keyed {
+		heading += " for " + cmp.Or(usage.Label, usage.ID)
+	}
+	if usage.Caveat != "" {
+		heading += " (" + usage.Caveat + ")"
+	}
+	if heading += ": " + usage.Amount; usage.Overridden {
 		heading += ", by an override"
 	}
 	if out.line("%s", heading); len(usage.Counters) == 0 {
@@ -133,6 +148,9 @@ func printUsage(out *screen, usage admin.Usage) {
 		return "in " + roughly(d)
 	}
 	for _, c := range usage.Counters {
+		if c.Used == 0 {
+			c.EmptiesIn = 0 // a quota gives its period's end
+		}
 		place := cmp.Or(c.Node, "Redis")
 		if c.Alone {
 			place += ", without Redis"

@@ -3,12 +3,14 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/gateway/admin"
 	"github.com/tidegate/tidegate/internal/overlay"
 	"github.com/tidegate/tidegate/internal/status"
@@ -125,6 +127,8 @@ func printUpstreams(out *screen, upstreams []status.Upstream) {
 }
 
 func printState(out *screen, items []overlay.Item) {
+	// A reset or a top-up is kept a while for nodes that were away, and does not end when its item does.
+	items = slices.DeleteFunc(slices.Clone(items), func(item overlay.Item) bool { return item.Kind == gateway.AdjustmentKind })
 	if len(items) == 0 {
 		return
 	}

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -69,7 +68,7 @@ func (s *site) registerLimitActions() {
 			ActParams
 			KeyParams
 		}) (State, error) {
-			order, what, err := s.overrideTarget(in.Name, in.KeyParams)
+			order, what, err := s.overrideTarget(in.Name, in.KeyParams, true)
 			if err != nil {
 				return State{}, err
 			}
@@ -77,28 +76,26 @@ func (s *site) registerLimitActions() {
 		})
 }
 
-// whose names a counter in a summary.
-func whose(rule *limits.Rule, subject limits.Subject) string {
-	if len(rule.Key) == 0 {
-		return rule.Name
-	}
-	return rule.Name + " for " + cmp.Or(subject.Label, subject.ID())
-}
-
 func (s *site) adjust(ctx context.Context, name string, in TopUp, p ActParams) (item overlay.Item, err error) {
-	rule, subject, err := s.subject(name, in.KeyParams)
+	key, err := s.limitKey(name, in.KeyParams)
 	if err != nil {
 		return item, err
 	}
+	rule := key.rule
 	if rule.Policy.Kind == limits.Concurrency {
 		return item, invalid(errors.New(name + " counts the requests in flight, which free their own places; use an override"))
 	}
 	if s.Gateway.Shared(rule) && !s.Node.Status().Redis.Up {
 		return item, global.ErrFailing
 	}
-	order, summary := gateway.OrderFor(rule, subject), "reset "+whose(rule, subject)
+	order, summary := gateway.OrderFor(rule, key.Subject), "reset "+key.String()
 	if order.TopUp = in.Amount; in.Amount > 0 {
-		summary = fmt.Sprintf("topped up %s by %d", whose(rule, subject), in.Amount)
+		if err := key.requireLimited(); err != nil {
+			return item, err
+		}
+		if summary = fmt.Sprintf("topped up %s by %d", key, in.Amount); rule.Policy.Kind != limits.Quota {
+			summary += ", or by what was used if that is less"
+		}
 	}
 	// The audit trail comes first, so that no change is missing from it.
 	item, err = s.lay(ctx, p, overlay.Item{Kind: gateway.AdjustmentKind, Name: strings.ToLower(rand.Text()[:10]), Summary: summary}, order, adjustmentLife)
@@ -111,16 +108,23 @@ func (s *site) adjust(ctx context.Context, name string, in TopUp, p ActParams) (
 	return item, nil
 }
 
-func (s *site) overrideTarget(name string, p KeyParams) (order gateway.LimitOrder, what string, err error) {
+// overrideTarget takes a key that is unlimited only if the override is ending.
+func (s *site) overrideTarget(name string, p KeyParams, ending bool) (order gateway.LimitOrder, what string, err error) {
 	if p == (KeyParams{}) {
-		_, err := s.limit(name)
-		return gateway.LimitOrder{Limit: name}, name, err
+		rule, err := s.limit(name)
+		if what = name; err == nil && len(rule.Key) > 0 {
+			what += " for all keys"
+		}
+		return gateway.LimitOrder{Limit: name}, what, err
 	}
-	rule, subject, err := s.subject(name, p)
+	key, err := s.limitKey(name, p)
+	if err == nil && !ending {
+		err = key.requireLimited()
+	}
 	if err != nil {
 		return order, "", err
 	}
-	return gateway.OrderFor(rule, subject), whose(rule, subject), nil
+	return gateway.OrderFor(key.rule, key.Subject), key.String(), nil
 }
 
 func overrideName(order gateway.LimitOrder) string {
@@ -139,13 +143,13 @@ func (s *site) override(ctx context.Context, name string, in Override, p ActPara
 		changes = append(changes, "unlimited")
 	}
 	if len(changes) != 1 {
-		return item, invalid(errors.New("give one of times, to and unlimited"))
+		return item, invalid(errors.New(`give one of "times" and "to", above zero, or "unlimited"`))
 	}
 	var life units.Duration
 	if err := life.UnmarshalText([]byte(in.For)); err != nil {
-		return item, invalid(fmt.Errorf("for %w", err))
+		return item, invalid(fmt.Errorf(`"for" %w`, err))
 	}
-	order, what, err := s.overrideTarget(name, in.KeyParams)
+	order, what, err := s.overrideTarget(name, in.KeyParams, false)
 	if err != nil {
 		return item, err
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidegate/tidegate/gateway"
@@ -25,7 +26,8 @@ type Limit struct {
 	Scope  string `json:"scope" enum:"local,global"`
 	Key    string `json:"key" doc:"Its selectors, separated by commas"`
 	// Enforced is 0 for a shadow.
-	Enforced float64 `json:"enforced" doc:"The share of keys that it refuses for, from 0 to 1"`
+	Enforced  float64 `json:"enforced" doc:"The share of keys that it refuses for, from 0 to 1"`
+	Overrides int     `json:"overrides,omitempty" doc:"How many are in effect"`
 	limits.Report
 }
 
@@ -51,16 +53,11 @@ type Usage struct {
 	Limit      string    `json:"limit"`
 	ID         string    `json:"id"`
 	Label      string    `json:"label,omitempty"`
+	Caveat     string    `json:"caveat,omitempty" doc:"Why this may not be the counter that was meant"`
 	Amount     string    `json:"amount" doc:"In words, as it holds for this key now"`
 	Overridden bool      `json:"overridden,omitempty"`
 	Counters   []Counter `json:"counters" doc:"Empty if the key is unlimited"`
 	fleet.Coverage
-}
-
-// KeyParams names one of a limit's counters.
-type KeyParams struct {
-	Key  string `json:"key,omitempty" query:"key" maxLength:"4096" doc:"The key's values, separated by commas, or an id. Left out for a limit without a key"`
-	Tier string `json:"tier,omitempty" query:"tier" maxLength:"256" doc:"The caller's tier, if the settings do not say"`
 }
 
 // Questions is what the node answers for the rest of its fleet about its limits.
@@ -127,11 +124,11 @@ func (s *site) registerLimits() {
 			EntryParams
 			KeyParams
 		}) (Usage, error) {
-			rule, subject, err := s.subject(in.Name, in.KeyParams)
+			key, err := s.limitKey(in.Name, in.KeyParams)
 			if err != nil {
 				return Usage{}, err
 			}
-			return s.usage(ctx, rule, subject), nil
+			return s.usage(ctx, key), nil
 		})
 	s.registerLimitActions()
 }
@@ -144,29 +141,10 @@ func (s *site) limit(name string) (*limits.Rule, error) {
 	return rule, nil
 }
 
-func (s *site) subject(name string, p KeyParams) (*limits.Rule, limits.Subject, error) {
-	rule, err := s.limit(name)
-	if err != nil {
-		return nil, limits.Subject{}, err
-	}
-	if p.Key == "" && len(rule.Key) > 0 {
-		return nil, limits.Subject{}, newProblem(http.StatusUnprocessableEntity, "", "the key of "+name+" is "+rule.Key.String()+"; say which")
-	}
-	subject, err := rule.Subject(p.Key, func(consumer string) string {
-		if p.Tier != "" {
-			return p.Tier
-		}
-		return s.Gateway.TierOf(consumer)
-	})
-	if err != nil {
-		return nil, subject, invalid(err)
-	}
-	return rule, subject, nil
-}
-
 func (s *site) reports(ctx context.Context, name string, rules limits.Rules, keys int) Limits {
 	answers, coverage := s.Questions.reports.Ask(ctx, name)
 	all := Limits{Limits: []Limit{}, Since: limits.ReportedSince(s.Gateway.Now()), Coverage: coverage}
+	items := s.Overlay.Items()
 	for _, rule := range rules {
 		var reports []limits.Report
 		for _, answer := range answers {
@@ -176,6 +154,11 @@ func (s *site) reports(ctx context.Context, name string, rules limits.Rules, key
 			Name: rule.Name, Kind: rule.Policy.Kind.String(), Amount: rule.Policy.String(), Scope: "local", Key: rule.Key.String(),
 			Enforced: rule.Enforced(), Report: limits.Merge(reports, keys),
 		}
+		for _, item := range items {
+			if of, _, _ := strings.Cut(item.Name, ":"); item.Kind == gateway.OverrideKind && of == rule.Name {
+				limit.Overrides++
+			}
+		}
 		if rule.Scope == limits.Global {
 			limit.Scope = string(limits.Global)
 		}
@@ -184,10 +167,11 @@ func (s *site) reports(ctx context.Context, name string, rules limits.Rules, key
 	return all
 }
 
-func (s *site) usage(ctx context.Context, rule *limits.Rule, subject limits.Subject) Usage {
+func (s *site) usage(ctx context.Context, key limitKey) Usage {
+	rule, subject := key.rule, key.Subject
 	order := gateway.OrderFor(rule, subject)
 	claim, overridden := s.Gateway.Claim(rule, subject)
-	usage := Usage{Limit: rule.Name, ID: subject.ID(), Label: subject.Label, Amount: "unlimited", Overridden: overridden, Counters: []Counter{}}
+	usage := Usage{Limit: rule.Name, ID: subject.ID(), Label: subject.Label, Caveat: key.caveat, Amount: "unlimited", Overridden: overridden, Counters: []Counter{}}
 	if usage.Nodes = 1; claim.Policy == nil {
 		return usage
 	}

@@ -122,6 +122,17 @@ func (d *Directory) Add(name string, consumer Consumer, at *check.Field) {
 // TierOf returns that of a consumer, or "".
 func (d *Directory) TierOf(name string) string { return d.named(name).Tier }
 
+// Omits reports whether there are consumers, and none has that name.
+func (d *Directory) Omits(name string) bool { return len(d.byName) > 0 && d.byName[name] == nil }
+
+// OwnerOf returns the name of the consumer who has that API key, or "".
+func (d *Directory) OwnerOf(key string) string {
+	if owner := d.byKey[HashKey(key)]; owner != nil {
+		return owner.Consumer
+	}
+	return ""
+}
+
 // named returns the identity of a name that an issuer or a certificate vouches for. It need not be listed.
 func (d *Directory) named(name string) record.Identity {
 	if known := d.byName[name]; known != nil {

@@ -3,7 +3,9 @@ package e2e
 import (
 	"net/http"
 	"strconv"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/tidegate/tidegate/test/harness"
 )
@@ -69,4 +71,28 @@ func TestRedisKeepsALiveNodesPlacesAndFreesAKilledOnes(t *testing.T) {
 	awaitLimitStatus(t, living, http.StatusOK, "/places")
 	// The older place would have lapsed first, had it not been renewed.
 	awaitLimitUsed(t, startOnRedis(t, settings), "places", "", "1")
+}
+
+func TestRedisKeysOfShortLimitsAllExpireSoonUnderConcurrentTraffic(t *testing.T) {
+	t.Parallel()
+	redis := harness.StartRedis(t)
+	node := startOnRedis(t, patientRedis(redis)+limitRoutes(harness.StartUpstream(t, "app"),
+		`window: { scope: global, key: path, rate: 2/20ms }`, `bucket: { scope: global, key: path, rate: 50/s, burst: 2 }`,
+		`quota: { scope: global, key: path, quota: 50, per: minute }`, `places: { scope: global, key: path, concurrency: 1 }`,
+	)+limitRoute("all", "window, bucket, quota, places"))
+	var callers sync.WaitGroup
+	for caller := range 8 {
+		callers.Go(func() {
+			for range 25 {
+				_, _ = node.Try(http.MethodGet, "/all/"+strconv.Itoa(caller%4), "")
+			}
+		})
+	}
+	callers.Wait()
+	keys := redis.Client.Keys(t.Context(), "*:limit:*").Val()
+	expect(t, "there are counters", len(keys) > 0, true)
+	for _, key := range keys {
+		life := redis.Client.PTTL(t.Context(), key).Val()
+		expect(t, key+" expires soon, in "+life.String(), life != -1 && life < 3*time.Minute, true)
+	}
 }
