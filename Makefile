@@ -11,6 +11,8 @@ PEBBLE := $(TOOLS)/pebble-$(PEBBLE_VERSION)/pebble
 # Built from test/go.mod, so that it follows the version of grpc-go there.
 GRPC_CLIENT := $(TOOLS)/grpc-interop/grpc-interop-client
 OLD_NATS := $(TOOLS)/nats-server-$(OLD_NATS_VERSION)/nats-server
+# Valkey, under the name by which the tests start a server.
+VALKEY := $(TOOLS)/valkey/redis-server
 # Simulations are built only without the race detector, which would slow them tenfold.
 SIMULATIONS := ./limits/shed ./limits/global
 
@@ -32,9 +34,11 @@ demo: build
 test: lint unit e2e
 
 test-full: export TIDEGATE_TEST_FULL := 1
-test-full: test build $(OLD_NATS)
+test-full: test build $(OLD_NATS) $(VALKEY)
 	cd test && TIDEGATE_BIN="$(CURDIR)/bin/tidegate" TIDEGATE_BULK_MIB=2048 go test -vet=off -count=1 -v -run ConstantMemory ./e2e
 	$(call e2e,$(OLD_NATS)) -run 'NATS|TwoNodes' ./e2e
+	PATH="$(dir $(VALKEY)):$$PATH" go test -vet=off -count=1 ./limits/global
+	export PATH="$(dir $(VALKEY)):$$PATH" && $(call e2e,$(NATS)) -run Redis ./e2e
 
 lint: packages $(LINT)
 	$(RACE) go vet ./...
@@ -66,6 +70,16 @@ $(LINT):
 $(PEBBLE):
 	@echo "Installing the ACME test server Pebble $(PEBBLE_VERSION) into .tools/"
 	GOBIN=$(@D) go install github.com/letsencrypt/pebble/v2/cmd/pebble@$(PEBBLE_VERSION)
+
+# Older systems have no package of it, so conda-forge's is taken where micromamba is at hand.
+$(VALKEY):
+	@mkdir -p $(@D)
+	@if ! command -v valkey-server >/dev/null && command -v micromamba >/dev/null; then \
+		echo "Installing Valkey from conda-forge into .tools/" && \
+		micromamba create -q -y -p $(@D)/env --override-channels -c conda-forge valkey-server && ln -sf env/bin/valkey-server $@; \
+	else \
+		scripts/need valkey-server valkey-server "the tests on Valkey (micromamba would also do)" && ln -sf "$$(command -v valkey-server)" $@; \
+	fi
 
 $(GRPC_CLIENT): test/go.mod
 	@echo "Building grpc-go's interop client into .tools/"

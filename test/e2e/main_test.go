@@ -1,5 +1,6 @@
 // Package e2e drives the built binary against real servers. A test that needs nats-server has NATS or
 // TwoNodes in its name, which is how `make test-full` picks those to repeat against the oldest one supported.
+// Those with Redis in their name are repeated on Valkey.
 package e2e
 
 import (
