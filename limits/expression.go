@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/vm"
 
@@ -79,6 +80,12 @@ func (e *expression) compile(text []byte, wanted string, kinds ...reflect.Kind) 
 	} else if err != nil {
 		return fmt.Errorf("is not a usable expression: %w", err)
 	}
+	if call, found := ast.Find(e.program.Node(), isFromNoNetwork).(*ast.CallNode); found {
+		return fmt.Errorf(`is not a usable expression: %s has no network; write one like from("10.0.0.0/8")`, call)
+	}
+	if comparison := ast.Find(e.program.Node(), comparesLowerCaseMethod); comparison != nil {
+		return fmt.Errorf("is not a usable expression: in %s, write the method in capitals", comparison)
+	}
 	gives := e.program.Node().Type()
 	for _, kind := range append(kinds, reflect.Interface) {
 		if gives != nil && gives.Kind() == kind {
@@ -86,6 +93,30 @@ func (e *expression) compile(text []byte, wanted string, kinds ...reflect.Kind) 
 		}
 	}
 	return fmt.Errorf("must give %s, and gives %v", wanted, gives)
+}
+
+// isFromNoNetwork finds a call that would fail for every request.
+func isFromNoNetwork(node ast.Node) bool {
+	call, isCall := node.(*ast.CallNode)
+	if !isCall || call.Callee.String() != "from" || len(call.Arguments) != 1 {
+		return false
+	}
+	text, isText := call.Arguments[0].(*ast.StringNode)
+	if !isText {
+		return false
+	}
+	_, err := parseNetwork(text.Value)
+	return err != nil
+}
+
+// comparesLowerCaseMethod finds a comparison that would give the same for every request.
+func comparesLowerCaseMethod(node ast.Node) bool {
+	comparison, isBinary := node.(*ast.BinaryNode)
+	if !isBinary || comparison.Operator != "==" && comparison.Operator != "!=" || comparison.Left.String() != "method" {
+		return false
+	}
+	text, isText := comparison.Right.(*ast.StringNode)
+	return isText && text.Value != strings.ToUpper(text.Value)
 }
 
 func namesHint(message string) string {

@@ -119,6 +119,8 @@ func TestMistakesInALimitAreNamed(t *testing.T) {
 		"{ rate: 1/s, when: method }":                                    "must give true or false",
 		"{ rate: 1/s, when: method == 1 }":                               "mismatched types",
 		"{ rate: 1/s, cost: 'header(\"N\")' }":                           "must give a number",
+		"{ rate: 1/s, when: '!from(\"office\")' }":                       "has no network",
+		`{ rate: 1/s, when: method == "post" }`:                          "in capitals",
 		"{ rate: 1/s, cost: -1 }":                                        "below zero",
 	} {
 		if _, err := load("l: " + limit); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
@@ -147,6 +149,13 @@ func TestTiersAndExceptionsHaveTheirOwnAmounts(t *testing.T) {
 	r = newRoute(t, "l: { key: ip, rate: 2/h, tiers: { gold: { rate: 5/h } } }")
 	r.expect(5, "tier: gold")
 	r.expect(2)
+}
+
+func TestAPathIsExceptedInAnySpelling(t *testing.T) {
+	rule := newRoute(t, "l: { key: path, rate: 1/h, except: { /health/: unlimited } }").Rules[0]
+	if subject := rule.subject([]string{"/health"}, "", netip.Addr{}); rule.variant(subject.Variant) != nil {
+		t.Errorf("got %+v", subject)
+	}
 }
 
 func TestAddressesAreKeyedBySubscriberAndExceptedByNetwork(t *testing.T) {
@@ -312,6 +321,15 @@ func TestTheKeysRefusedMostStandOutOfAFloodAndShowNoSecret(t *testing.T) {
 	hot, _ := r.Rules[0].parseSubject("hot")
 	if byID, _ := r.Rules[0].parseSubject(top.ID); byID != hot || top.Refused != 2999 || top.Label != "" || len(activity.current.keys) > 2*keptKeys {
 		t.Errorf("got %+v among %d", top, len(activity.current.keys))
+	}
+}
+
+func TestAKeyThatATerminalWouldActOnHasNoLabel(t *testing.T) {
+	rule := newRoute(t, "l: { key: query:user, rate: 1/h }").Rules[0]
+	for value, want := range map[string]string{"zoë": "zoë", "a\x1b[2J": "", "a\nb": "", "a\x9b": ""} {
+		if got := rule.label([]string{value}); got != want {
+			t.Errorf("%q is shown as %q", value, got)
+		}
 	}
 }
 

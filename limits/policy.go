@@ -1,6 +1,7 @@
 package limits
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -38,6 +39,8 @@ type Policy struct {
 	Wait, WarmUp int64
 	// Paced is set for a bucket that only spaces requests out, so that its capacity says nothing about their cost.
 	Paced bool
+	// Scale is the factor of an override or of a share, and zero for a policy as the settings have it.
+	Scale float64
 }
 
 const second = int64(time.Second / time.Microsecond)
@@ -64,13 +67,18 @@ func (p *Policy) roundWindow() {
 
 // Times returns the policy with so many times the allowance.
 func (p Policy) Times(factor float64) Policy {
-	p.Count = min(p.Count*factor, units.MaxCount)
+	p.Count, p.Scale = min(p.Count*factor, units.MaxCount), cmp.Or(p.Scale, 1)*factor
 	if p.Kind == Window {
 		p.roundWindow()
 	} else if !p.Paced {
 		p.Capacity = int64(min(max(1, math.Round(float64(p.Capacity)*factor)), units.MaxCount))
 	}
 	return p
+}
+
+// resizes reports whether a counter that was kept under an old policy, if any, now has another capacity.
+func (p *Policy) resizes(old *Policy) bool {
+	return old != nil && (old.Capacity != p.Capacity || old.Kind != p.Kind)
 }
 
 // Allowance returns the number in the setting: the count of a rate, a quota, or the requests at once.

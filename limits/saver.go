@@ -11,9 +11,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
-	"github.com/tidegate/tidegate/internal/files"
 	"github.com/tidegate/tidegate/internal/selector"
 )
 
@@ -41,7 +41,7 @@ type (
 		Rule, Variant, Per, Zone string
 		Kind                     uint8
 		Capacity, Period         int64
-		Count                    float64
+		Count, Scale             float64
 	}
 	savedCounter struct {
 		Key []byte
@@ -87,7 +87,7 @@ func (s *Saver) restore(file io.Reader) error {
 		}
 		policies := []*Policy{nil}
 		for _, p := range batch.Policies {
-			policy := &Policy{Rule: p.Rule, Variant: p.Variant, Kind: Kind(p.Kind), Capacity: p.Capacity, Count: p.Count, Period: p.Period}
+			policy := &Policy{Rule: p.Rule, Variant: p.Variant, Kind: Kind(p.Kind), Capacity: p.Capacity, Count: p.Count, Period: p.Period, Scale: p.Scale}
 			if policies = append(policies, policy); policy.Kind == Quota {
 				policy.Calendar = NewCalendar(Per(p.Per), Zone(p.Zone))
 			}
@@ -106,24 +106,56 @@ func (s *Saver) restore(file io.Reader) error {
 
 // Save writes what has changed, and waits for the disk. After a failure, the next call writes everything.
 func (s *Saver) Save() (err error) {
-	whole := s.broken || s.held > 2*s.live+rewriteSlack
-	var frames []byte
-	count := 0
-	for i := range s.table.shards {
-		batch := s.table.shards[i].collect(whole)
-		if count += len(batch.Counters); len(batch.Counters) > 0 {
-			frames = appendFrame(frames, batch)
-		}
-	}
-	if whole {
-		err, s.held, s.live = files.Replace(s.path, frames), count, count
-	} else if count > 0 {
-		err, s.held = appendTo(s.path, frames), s.held+count
+	if s.broken || s.held > 2*s.live+rewriteSlack {
+		err = s.rewrite()
+	} else if s.table.hasUnsaved() {
+		var count int
+		count, err = s.write(s.path, false)
+		s.held += count
 	}
 	if s.broken = err != nil; s.broken {
 		return fmt.Errorf("counters are not being saved: %w", err)
 	}
 	return nil
+}
+
+// rewrite leaves the old file in place until the new one is whole.
+func (s *Saver) rewrite() error {
+	next := s.path + ".next"
+	_ = os.Remove(next) // a crash may have left it
+	count, err := s.write(next, true)
+	if err == nil {
+		err = os.Rename(next, s.path)
+	}
+	if err != nil {
+		_ = os.Remove(next)
+		return err
+	}
+	if folder, err := os.Open(filepath.Dir(s.path)); err == nil {
+		_, _ = folder.Sync(), folder.Close()
+	}
+	s.held, s.live = count, count
+	return nil
+}
+
+// write appends a frame for each shard as it goes, since all of them would take as much memory as the table.
+func (s *Saver) write(path string, whole bool) (count int, err error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	for i := 0; i < shardCount && err == nil; i++ {
+		if batch := s.table.shards[i].collect(whole); len(batch.Counters) > 0 {
+			_, err = file.Write(frameOf(batch))
+			count += len(batch.Counters)
+		}
+	}
+	return count, errors.Join(err, file.Sync(), file.Close())
+}
+
+func (t *Table) hasUnsaved() (found bool) {
+	t.visit(func(s *shard) { found = found || len(s.unsaved) > 0 })
+	return found
 }
 
 func (s *shard) collect(whole bool) (batch savedBatch) {
@@ -162,25 +194,16 @@ func (s *shard) collect(whole bool) (batch savedBatch) {
 }
 
 func (p *Policy) saved() savedPolicy {
-	saved := savedPolicy{Rule: p.Rule, Variant: p.Variant, Kind: uint8(p.Kind), Capacity: p.Capacity, Period: p.Period, Count: p.Count}
+	saved := savedPolicy{Rule: p.Rule, Variant: p.Variant, Kind: uint8(p.Kind), Capacity: p.Capacity, Period: p.Period, Count: p.Count, Scale: p.Scale}
 	if p.Kind == Quota {
 		saved.Per, saved.Zone = string(p.Calendar.Per), string(p.Calendar.Zone)
 	}
 	return saved
 }
 
-func appendFrame(frames []byte, batch savedBatch) []byte {
+func frameOf(batch savedBatch) []byte {
 	var body bytes.Buffer
 	_ = gob.NewEncoder(&body).Encode(batch) // the types are fixed, and a buffer takes everything
-	frames = binary.BigEndian.AppendUint32(frames, uint32(body.Len()))
-	return append(binary.BigEndian.AppendUint32(frames, crc32.ChecksumIEEE(body.Bytes())), body.Bytes()...)
-}
-
-func appendTo(path string, frames []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(frames)
-	return errors.Join(err, file.Sync(), file.Close())
+	head := binary.BigEndian.AppendUint32(nil, uint32(body.Len()))
+	return append(binary.BigEndian.AppendUint32(head, crc32.ChecksumIEEE(body.Bytes())), body.Bytes()...)
 }

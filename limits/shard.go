@@ -2,10 +2,11 @@ package limits
 
 import (
 	"hash/maphash"
+	"maps"
 	"math"
 	"math/bits"
-	"math/rand/v2"
 	"sync"
+	"unsafe"
 
 	"github.com/tidegate/tidegate/internal/selector"
 )
@@ -16,20 +17,41 @@ type shard struct {
 	mu      sync.Mutex // guards all that follows
 	entries []entry
 	count   int
-	// rests has the counters that do not fit in an entry, and slots how many slots those hold.
-	rests map[selector.Key]*counter
-	slots int
+	// maxKeys never changes.
+	maxKeys int
+	// rests has the counters that do not fit in an entry, and restBytes is about the memory that they take.
+	rests     map[selector.Key]*counter
+	restBytes int
+	// scaled has the scaled policies stored since the last sweep. Each request makes its own, and keys share one.
+	scaled map[Policy]*Policy
 	// unsaved is the lasting counters that have changed. It is nil unless the table is being saved.
 	unsaved map[selector.Key]bool
 }
 
 // entry is free if it has no policy. For a window, at is the time of its last slot.
 type entry struct {
-	key    selector.Key
-	used   float64
+	key selector.Key
+	// use is the bits of the counter's used, or a window's packed slots.
+	use    uint64
 	at     int64
 	policy *Policy
 }
+
+func (e *entry) used() float64 { return math.Float64frombits(e.use) }
+
+const (
+	// bytesPerKey is a shard's memory for each key that it may hold. A little of that is left when it holds them all.
+	bytesPerKey = 58
+	// restOverhead is a counter and its place in a map.
+	restOverhead = 104
+)
+
+func (s *shard) bytes() int { return len(s.entries)*int(unsafe.Sizeof(entry{})) + s.restBytes }
+
+func (c *counter) bytes() int { return restOverhead + cap(c.slots)*int(unsafe.Sizeof(slot{})) }
+
+// crowded reports whether windows must make do with less memory.
+func (s *shard) crowded() bool { return s.bytes() > s.maxKeys*bytesPerKey }
 
 // homeSeed keeps callers from choosing keys that crowd one place.
 var homeSeed = maphash.MakeSeed()
@@ -51,11 +73,11 @@ func (s *shard) find(key selector.Key) int {
 	return i
 }
 
-// resize leaves the table some three fifths full.
+// resize leaves the table three fifths full, or up to four fifths as it nears the most keys that it may hold.
 func (s *shard) resize() {
 	const least = 16
 	old := s.entries
-	s.entries = make([]entry, max(least, s.count*5/3))
+	s.entries = make([]entry, max(least, min(s.count*5/3, max(s.count, s.maxKeys)*5/4+1)))
 	for _, e := range old {
 		if e.policy != nil {
 			s.entries[s.find(e.key)] = e
@@ -69,8 +91,11 @@ func (s *shard) load(e *entry) counter {
 		if rest := s.rests[e.key]; rest != nil {
 			return *rest
 		}
+		if e.policy.Kind == Window && e.use&packedFlag != 0 {
+			return unpack(e.use, e.at, e.policy)
+		}
 	}
-	return counter{used: e.used, at: e.at}
+	return counter{used: e.used(), at: e.at}
 }
 
 // store puts a counter at the place that find gave.
@@ -87,22 +112,75 @@ func (s *shard) store(i int, key selector.Key, p *Policy, c counter) {
 		at = c.slots[len(c.slots)-1].at
 	}
 	s.noteChange(e)
-	*e = entry{key: key, used: c.used, at: at, policy: p}
+	*e = entry{key: key, use: math.Float64bits(c.used), at: at, policy: s.intern(p)}
 	s.noteChange(e)
 	if s.dropRest(key); len(c.slots) > 1 || at > c.at || p.WarmUp > 0 {
-		if s.rests == nil {
-			s.rests = map[selector.Key]*counter{}
-		}
-		s.rests[key], s.slots = new(c), s.slots+len(c.slots)
+		s.storeRest(e, c)
 	}
 	if s.count*6 > len(s.entries)*5 {
 		s.resize()
 	}
 }
 
+func (s *shard) intern(p *Policy) *Policy {
+	if p.Scale == 0 {
+		return p
+	}
+	if s.scaled == nil {
+		s.scaled = map[Policy]*Policy{}
+	}
+	if s.scaled[*p] == nil {
+		s.scaled[*p] = p
+	}
+	return s.scaled[*p]
+}
+
+func (s *shard) storeRest(e *entry, c counter) {
+	if s.crowded() {
+		if packed, fits := pack(c, e.policy); fits {
+			e.use = packed
+			return
+		}
+	}
+	if s.rests == nil {
+		s.rests = map[selector.Key]*counter{}
+	}
+	s.rests[e.key], s.restBytes = new(c), s.restBytes+c.bytes()
+}
+
+// compact packs windows for as long as the shard is crowded. It spares one at its limit, whose caller has been told
+// when to come back.
+func (s *shard) compact(now int64) {
+	before := len(s.rests)
+	for key, rest := range s.rests {
+		if !s.crowded() {
+			break
+		}
+		e := &s.entries[s.find(key)]
+		if _, atLimit := s.gauge(e, now); atLimit {
+			continue
+		}
+		if packed, fits := pack(*rest, e.policy); fits {
+			e.use = packed
+			s.dropRest(key)
+			s.noteChange(e)
+		}
+	}
+	if len(s.rests) < before {
+		s.rests = maps.Collect(maps.All(s.rests)) // a map never gives its memory back
+	}
+}
+
+// gauge returns how an entry stands, without changing it.
+func (s *shard) gauge(e *entry, now int64) (used float64, atLimit bool) {
+	c := s.load(e)
+	atLimit = c.reckon(e.policy, false, now).wait(1) > 0
+	return c.used, atLimit
+}
+
 func (s *shard) dropRest(key selector.Key) {
 	if rest := s.rests[key]; rest != nil {
-		s.slots -= len(rest.slots)
+		s.restBytes -= rest.bytes()
 		delete(s.rests, key)
 	}
 }
@@ -139,62 +217,7 @@ func (s *shard) removeIf(unwanted func(*entry) bool) {
 	if s.count*4 < len(s.entries) {
 		s.resize()
 	}
-	if len(s.rests) == 0 {
+	if s.scaled = nil; len(s.rests) == 0 {
 		s.rests = nil // a map never gives its memory back
 	}
-}
-
-const (
-	// evictionSample is how many counters a full shard compares, and evictionReach how many it looks at to find them.
-	evictionSample, evictionReach = 16, 256
-)
-
-// evict makes room for a key of a rule, by dropping the least used of a sample. It spares a counter that is at its
-// limit or holds places, and another rule's that is lasting: a flood on one limit must not cost another its quotas.
-func (s *shard) evict(rule string, now func(*Policy) int64) bool {
-	victim, least, sampled, start := -1, math.Inf(1), 0, rand.IntN(len(s.entries))
-	for n := 0; n < min(evictionReach, len(s.entries)) && sampled < evictionSample; n++ {
-		i := (start + n) % len(s.entries)
-		e := &s.entries[i]
-		if e.policy == nil || e.policy.Kind == Concurrency || e.policy.Rule != rule && e.policy.Lasting() {
-			continue
-		}
-		c := s.load(e)
-		if c.reckon(e.policy, false, now(e.policy)).wait(1) > 0 {
-			continue
-		}
-		if sampled++; math.Abs(c.used) < least {
-			victim, least = i, math.Abs(c.used)
-		}
-	}
-	if victim >= 0 {
-		s.remove(victim)
-	}
-	return victim >= 0
-}
-
-// idle reports whether the counter has emptied and cooled, and so is no different from a new one.
-func (e *entry) idle(now int64) bool {
-	switch p := e.policy; p.Kind {
-	case Window:
-		return e.at+p.Period+p.cooling() <= now
-	case Bucket:
-		slowest := p.Refill()
-		if p.WarmUp > 0 {
-			slowest /= coldFactor
-		}
-		return float64(now-e.at-p.cooling())*slowest >= e.used
-	case Quota:
-		start, _ := p.Calendar.Period(now)
-		return e.at < start
-	}
-	return false
-}
-
-// cooling returns how long a limit takes to go from warm to cold.
-func (p *Policy) cooling() int64 {
-	if p.WarmUp == 0 {
-		return 0
-	}
-	return p.WarmUp + 2*second
 }

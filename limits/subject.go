@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/secret"
@@ -70,7 +72,12 @@ func (r *Rule) subject(values []string, tier string, address netip.Addr) Subject
 	return s
 }
 
+// label is empty for values that may be secret, or that a terminal would not show as they are.
 func (r *Rule) label(values []string) string {
+	label := strings.Join(values, ",")
+	if len(label) > maxLabel || !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl) {
+		return ""
+	}
 	for i, value := range values {
 		switch s := r.Key[i]; s.Kind {
 		case selector.Cookie:
@@ -80,10 +87,6 @@ func (r *Rule) label(values []string) string {
 				return ""
 			}
 		}
-	}
-	label := strings.Join(values, ",")
-	if len(label) > maxLabel {
-		return ""
 	}
 	return strings.Clone(label)
 }
@@ -97,7 +100,10 @@ func (r *Rule) split(text string) (values []string, address netip.Addr, err erro
 		return nil, address, fmt.Errorf("%s has one counter for all callers, so it takes no key", r.Name)
 	}
 	for i := range values {
-		if values[i] = strings.TrimSpace(values[i]); r.Key[i].Kind != selector.IP {
+		if values[i] = strings.TrimSpace(values[i]); r.Key[i].Kind == selector.Path && values[i] != "" {
+			values[i] = r.Key[i].Value(&gate.Request{Path: values[i]})
+		}
+		if r.Key[i].Kind != selector.IP {
 			continue
 		}
 		network, err := parseNetwork(values[i])

@@ -1,6 +1,7 @@
 package limits
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -11,26 +12,24 @@ import (
 // DefaultMaxKeys is how many counters a node keeps, for all limits together.
 const DefaultMaxKeys = 1 << 20
 
-const (
-	shardCount = 64
-	// slotsPerKey is how many slots of windows a table has room for, on average. Past that, it keeps crowdedSlots for
-	// each period, which holds places for longer and never admits more.
-	slotsPerKey, crowdedSlots = 2, 8
-)
+const shardCount = 64
 
 // Table is the Store of one process. It is bounded: when full it drops a counter that is little used, and never
 // one that is at its limit. If it finds none to drop, new keys share one counter for each rule.
 type Table struct {
 	clock      func() time.Time
 	epoch      time.Time
-	shardSize  int
 	shards     [shardCount]shard
 	overflowed atomic.Uint64
+	// sweptBytes is the memory that it took at the last sweep.
+	sweptBytes atomic.Int64
 }
 
 // NewTable returns a table of about maxKeys counters.
 func NewTable(maxKeys int, now func() time.Time) *Table {
-	return &Table{clock: now, epoch: now(), shardSize: max(1, maxKeys/shardCount)}
+	t := &Table{clock: now, epoch: now()}
+	t.visit(func(s *shard) { s.maxKeys = max(1, maxKeys/shardCount) })
+	return t
 }
 
 // now is in Unix microseconds. Only a quota follows the clock when that is set.
@@ -67,16 +66,16 @@ func (t *Table) try(claim Claim, op Op, insist bool) (result Result, fits bool) 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	i := s.find(claim.Key)
-	if s.entries[i].policy == nil && s.count >= t.shardSize && (op.Verb == Take || op.Verb == Force) && !insist {
+	if s.entries[i].policy == nil && s.count >= s.maxKeys && (op.Verb == Take || op.Verb == Force) && !insist {
 		if !s.evict(p.Rule, t.now) {
 			return result, false
 		}
 		i = s.find(claim.Key)
 	}
-	c, old := s.load(&s.entries[i]), s.entries[i].policy
-	r := c.reckon(p, old != nil && (old.Capacity != p.Capacity || old.Kind != p.Kind), t.now(p))
-	if s.slots > t.shardSize*slotsPerKey {
-		r.cell = p.Period/crowdedSlots + 1
+	c := s.load(&s.entries[i])
+	r := c.reckon(p, p.resizes(s.entries[i].policy), t.now(p))
+	if s.crowded() {
+		r.cell = p.crowdedCell()
 	}
 	result, changed := r.apply(op)
 	if changed {
@@ -91,9 +90,21 @@ func (t *Table) Take(_ context.Context, claim Claim) Grant {
 	grant := Grant{Standing: result.Standing}
 	if len(result.Portions) > 0 {
 		portion := result.Portions[0]
-		grant.Delay, grant.Undo = portion.After, func() { t.Apply(claim, Op{Verb: Give, Count: portion.Count, Stamp: portion.Stamp}) }
+		grant.Delay, grant.Undo = portion.After, func() { t.refund(claim, portion) }
 	}
 	return grant
+}
+
+// refund goes by the policy that the counter now has. The claim's may since have been edited, and would forget what
+// has been used under the new one.
+func (t *Table) refund(claim Claim, portion Portion) {
+	if claim.Policy.Kind != Concurrency {
+		s := t.shardOf(claim.Key)
+		s.mu.Lock()
+		claim.Policy = cmp.Or(s.entries[s.find(claim.Key)].policy, claim.Policy)
+		s.mu.Unlock()
+	}
+	t.Apply(claim, Op{Verb: Give, Count: portion.Count, Stamp: portion.Stamp})
 }
 
 // Do implements Store.
@@ -121,7 +132,7 @@ func (t *Table) Seed(claim Claim, standing Standing) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.entries == nil || s.entries[s.find(claim.Key)].policy != nil || s.count < t.shardSize || s.evict(p.Rule, t.now) {
+	if s.entries == nil || s.entries[s.find(claim.Key)].policy != nil || s.count < s.maxKeys || s.evict(p.Rule, t.now) {
 		s.store(s.find(claim.Key), claim.Key, p, c)
 	}
 }
@@ -148,6 +159,7 @@ func (t *Table) Drain(most int) (claims []Claim) {
 
 // Sweep drops the counters that have emptied. Call it every few seconds.
 func (t *Table) Sweep() {
+	var bytes int64
 	t.visit(func(s *shard) {
 		steady, wall := t.now(&Policy{}), t.now(&Policy{Kind: Quota})
 		s.removeIf(func(e *entry) bool {
@@ -156,7 +168,10 @@ func (t *Table) Sweep() {
 			}
 			return e.idle(steady)
 		})
+		s.compact(steady)
+		bytes += int64(s.bytes())
 	})
+	heap.grow(int(bytes - t.sweptBytes.Swap(bytes)))
 }
 
 // Revise implements Store.
@@ -174,14 +189,18 @@ func (t *Table) Revise(rules Rules) {
 			if e.policy == nil || e.policy.Kind == Concurrency || edited[e.policy.Rule] == nil {
 				continue
 			}
-			if p := edited[e.policy.Rule].variant(e.policy.Variant); p != nil && p.Kind != Concurrency && *p != *e.policy {
+			p := edited[e.policy.Rule].variant(e.policy.Variant)
+			if p != nil && e.policy.Scale != 0 {
+				p = new(p.Times(e.policy.Scale))
+			}
+			if p != nil && p.Kind != Concurrency && *p != *e.policy {
 				revised = append(revised, Claim{Key: e.key, Policy: p})
 			}
 		}
 		for _, claim := range revised {
 			i := s.find(claim.Key)
 			c := s.load(&s.entries[i])
-			c.reckon(claim.Policy, true, t.now(claim.Policy))
+			c.reckon(claim.Policy, claim.Policy.resizes(s.entries[i].policy), t.now(claim.Policy))
 			s.store(i, claim.Key, claim.Policy, c)
 		}
 	})

@@ -1,15 +1,12 @@
 package limits
 
 import (
-	"os"
-	"path/filepath"
 	"runtime"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/testkit"
-	"github.com/tidegate/tidegate/internal/units"
 )
 
 func newTable(maxKeys int) (*Table, *testkit.Clock) {
@@ -184,68 +181,70 @@ func TestCalendarPeriodsLeaveNoGapAndNeverOverlap(t *testing.T) {
 	}
 }
 
-func reopen(t *testing.T, clock *testkit.Clock, path string) (*Table, *Saver) {
-	t.Helper()
-	table := NewTable(DefaultMaxKeys, clock.Now)
-	saver, err := OpenSaver(table, path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return table, saver
-}
-
-func TestLastingCountersSurviveARestartExactly(t *testing.T) {
-	policies := []*Policy{monthly(50), {Rule: "w", Kind: Window, Capacity: 30, Count: 30, Period: 3600 * second}, {Rule: "b", Kind: Bucket, Capacity: 30, Count: 30, Period: 3600 * second}}
-	for seed, r := range testkit.Random(2, 20) {
-		path := filepath.Join(t.TempDir(), "counters")
-		unbroken, clock := newTable(DefaultMaxKeys)
-		table, saver := reopen(t, clock, path)
-		for step := range 3000 {
-			clock.Advance(time.Duration(r.IntN(5000)) * time.Millisecond)
-			claim, op := claimOn(policies[r.IntN(3)], strconv.Itoa(r.IntN(5))), Op{Verb: Take, Count: 1}
-			if r.IntN(100) == 0 {
-				op.Verb = Clear
-			}
-			want, _ := unbroken.Apply(claim, op)
-			if got, _ := table.Apply(claim, op); got.Standing != want.Standing {
-				t.Fatalf("seed %d, step %d: %v stands %+v, want %+v", seed, step, claim.Policy, got.Standing, want.Standing)
-			}
-			if step%150 == 0 {
-				saver.broken = r.IntN(4) == 0
-				if err := saver.Save(); err != nil {
-					t.Fatal(err)
-				}
-				table, saver = reopen(t, clock, path)
-			}
+func TestARefundAfterAnEditForgetsNothingElse(t *testing.T) {
+	for before, after := range map[*Policy]*Policy{
+		new(NewWindow(perSecond(5))): new(NewWindow(hourly(5))), new(NewBucket(hourly(1), 1)): new(NewBucket(hourly(5), 5)),
+	} {
+		table, clock := newTable(DefaultMaxKeys)
+		early := table.Take(t.Context(), claimOn(before, ""))
+		admitted(t, table, claimOn(after, ""), 9)
+		clock.Advance(5 * time.Second)
+		early.Undo()
+		if got := admitted(t, table, claimOn(after, ""), 9); got != 1 {
+			t.Errorf("from %v to %v: the refund made room for %d", before, after, got)
 		}
 	}
 }
 
-func TestATornSaveLosesOnlyItself(t *testing.T) {
-	path, clock, claim := filepath.Join(t.TempDir(), "counters"), &testkit.Clock{}, claimOn(monthly(10), "")
-	for round, want := range []int64{0, 1, 1, 2} {
-		table, saver := reopen(t, clock, path)
-		if got := table.Take(t.Context(), claim).Used - 1; got != want {
-			t.Errorf("round %d started from %d, want %d", round, got, want)
+func TestKeysUnderOneOverrideShareItsPolicy(t *testing.T) {
+	table, _ := newTable(DefaultMaxKeys)
+	for key := range 2000 {
+		admitted(t, table, claimOn(new(monthly(5).Times(2)), strconv.Itoa(key)), 1)
+	}
+	policies := map[*Policy]bool{}
+	table.visit(func(s *shard) {
+		s.removeIf(func(e *entry) bool { policies[e.policy] = true; return false })
+	})
+	if len(policies) > shardCount {
+		t.Errorf("%d policies are kept", len(policies))
+	}
+}
+
+func TestCrowdedWindowsStayInTheirMemoryAndAreAtMostAnEighthLate(t *testing.T) {
+	const size, keys = 64 * 40, 1500
+	for seed, r := range testkit.Random(1, 20) {
+		table, clock := newTable(size)
+		p, models := new(NewWindow(hourly(8))), [keys]model{}
+		for step := range 40 * keys {
+			if clock.Advance(time.Duration(r.IntN(400)) * time.Millisecond); step%1000 == 0 {
+				table.Sweep()
+			}
+			key := r.IntN(keys)
+			m, claim := &models[key], claimOn(p, strconv.Itoa(key))
+			m.policy, claim.Cost = p, 1+r.Int64N(2)
+			switch grant := table.Take(t.Context(), claim); {
+			case grant.Undo == nil && m.fits(clock.Now(), claim.Cost, micros(p.crowdedCell())):
+				t.Fatalf("seed %d, step %d: refused with room", seed, step)
+			case grant.Undo == nil:
+			case !m.fits(clock.Now(), claim.Cost, 0):
+				t.Fatalf("seed %d, step %d: admitted without room", seed, step)
+			case r.IntN(8) == 0:
+				grant.Undo()
+			default:
+				m.admitted = append(m.admitted, admission{clock.Now(), claim.Cost})
+			}
 		}
-		if err := saver.Save(); err != nil {
-			t.Fatal(err)
-		}
-		if info, _ := os.Stat(path); round == 1 && os.Truncate(path, info.Size()-3) != nil {
-			t.Fatal("the file was not cut")
+		if table.Sweep(); table.sweptBytes.Load() > size*bytesPerKey*11/10 {
+			t.Errorf("seed %d: the table takes %d bytes", seed, table.sweptBytes.Load())
 		}
 	}
 }
 
-func TestShortCountersAreNotSaved(t *testing.T) {
-	path, clock := filepath.Join(t.TempDir(), "counters"), &testkit.Clock{}
-	table, saver := reopen(t, clock, path)
-	admitted(t, table, claimOn(new(NewWindow(units.Rate{Count: 5, Period: time.Minute})), ""), 1)
-	if err := saver.Save(); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := os.Stat(path); err == nil {
-		t.Error("a file was written")
+func TestOnlyLargeTablesSlowTheHeapsGrowth(t *testing.T) {
+	for megabytes, want := range map[[2]int]int{{1, 5}: 100, {50, 100}: 50, {70, 75}: 20, {70, 0}: 20, {20, 2000}: 99} {
+		if got := growthFor(megabytes[0]<<20, megabytes[1]<<20); got != want {
+			t.Errorf("tables of %d MB in a heap of %d MB give %d%%, want %d%%", megabytes[0], megabytes[1], got, want)
+		}
 	}
 }
 
@@ -270,7 +269,7 @@ func BenchmarkAMillionKeys(b *testing.B) {
 				for key := range 1_000_000 {
 					table.Take(b.Context(), claimOn(c.policy, strconv.Itoa(key)))
 				}
-				if c.policy.Kind == Window {
+				if table.Sweep(); c.policy.Kind == Window {
 					clock.Advance(time.Hour / time.Duration(c.requests+1))
 				}
 			}
