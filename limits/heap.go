@@ -10,7 +10,7 @@ import (
 const (
 	// The collector is left alone until the tables take largeTables, and always lets the heap grow by leastGrowth percent.
 	largeTables              = 16 << 20
-	usualGrowth, leastGrowth = 100, 20
+	usualGrowth, leastGrowth = 100, 15
 )
 
 // heap is the part of the process's that all tables take.

@@ -41,7 +41,7 @@ func (e *entry) used() float64 { return math.Float64frombits(e.use) }
 
 const (
 	// bytesPerKey is a shard's memory for each key that it may hold. A little of that is left when it holds them all.
-	bytesPerKey = 58
+	bytesPerKey = 53
 	// restOverhead is a counter and its place in a map.
 	restOverhead = 104
 )
