@@ -19,9 +19,10 @@ import (
 type Consumer struct {
 	Keys []KeyHash `yaml:"keys" doc:"API keys, as sha256:HEX or as they are."`
 	// Certificates are the names by which client certificates map to the consumer, besides its own.
-	Certificates []string `yaml:"certificates" doc:"Names in client certificates that stand for this consumer."`
-	Groups       []string `yaml:"group" doc:"The groups that it is in. Default: none."`
-	Tier         string   `yaml:"tier" doc:"A label, recorded with each request. Default: none."`
+	Certificates []string        `yaml:"certificates" doc:"Names in client certificates that stand for this consumer."`
+	Groups       []string        `yaml:"group" doc:"The groups that it is in. Default: none."`
+	Tier         string          `yaml:"tier" doc:"A label, recorded with each request. Default: none."`
+	Priority     record.Priority `yaml:"priority" doc:"Breaks ties between requests whose routes have one priority. Default: normal."`
 }
 
 // KeyHash is the SHA-256 of an API key. No key is kept in any other form.
@@ -99,7 +100,7 @@ func (d *Directory) Add(name string, consumer Consumer, at *check.Field) {
 		at.KeyErrorf("%s is also defined in the main file", check.Quote(name))
 		return
 	}
-	identity := &record.Identity{Consumer: name, Groups: consumer.Groups, Tier: consumer.Tier}
+	identity := &record.Identity{Consumer: name, Groups: consumer.Groups, Tier: consumer.Tier, CallerPriority: consumer.Priority}
 	d.byName[name] = identity
 	for _, group := range consumer.Groups {
 		d.groups[group] = true

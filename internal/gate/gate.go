@@ -74,8 +74,10 @@ type Refusal struct {
 
 // Result is how a request or an attempt went. The zero value is one that never reached the proxy.
 type Result struct {
-	// Status is the upstream's, or zero if it gave none.
+	// Status is the upstream's, or zero if it gave none. For gRPC it is the like of the call's own status.
 	Status int
+	// Provisional is set at the headers of a gRPC call whose status is still to come.
+	Provisional bool
 	// Latency is the time that the upstream took to send headers, or had taken when the attempt ended.
 	Latency time.Duration
 	// Sent is false only if it is certain that the upstream received nothing.
@@ -84,7 +86,7 @@ type Result struct {
 	EndedBy record.Party
 	// Reason is empty if the upstream's reply passed whole.
 	Reason record.Reason
-	// Retried is set if the attempt could not connect and another is about to be made.
+	// Retried is set if the attempt failed and another is about to be made.
 	Retried bool
 	Usage   record.Usage
 }

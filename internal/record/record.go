@@ -28,6 +28,8 @@ type Record struct {
 	// Pattern is the route's path or prefix as configured.
 	Pattern  string `json:"-"`
 	Upstream string `json:"upstream,omitempty"`
+	// Priority is the route's. The caller's own breaks ties.
+	Priority Priority `json:"priority,omitempty"`
 	Identity
 	Assignment
 
@@ -42,9 +44,10 @@ type Record struct {
 
 // Identity is who the caller proved to be. It is empty on a route without authentication.
 type Identity struct {
-	Consumer string   `json:"consumer,omitempty"`
-	Groups   []string `json:"groups,omitempty"`
-	Tier     string   `json:"tier,omitempty"`
+	Consumer       string   `json:"consumer,omitempty"`
+	Groups         []string `json:"groups,omitempty"`
+	Tier           string   `json:"tier,omitempty"`
+	CallerPriority Priority `json:"caller_priority,omitempty"`
 	// Auth is the method that identified them.
 	Auth string `json:"auth,omitempty"`
 }
@@ -102,6 +105,7 @@ type GateKind string
 
 // The links of the chain, in order.
 const (
+	Protect     GateKind = "protect"
 	Auth        GateKind = "auth"
 	Allow       GateKind = "allow"
 	LocalLimit  GateKind = "local_limit"
