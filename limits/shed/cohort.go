@@ -5,52 +5,113 @@ import (
 	"time"
 )
 
-// cohortSize is how many consecutive admissions make a sample. Sampling by admission, not by completion,
-// does not favour fast replies, and the median is known before the slowest has returned.
-const cohortSize = 31
-
-// A probe refuses requests while it lasts, so on a slow upstream it makes do with fewer members.
 const (
-	shortCohort = 9
-	longProbe   = 500 * time.Millisecond
+	// A cohort is small while there is no limit, since at ten times capacity each moment before a queue is
+	// noticed takes nine to work off. It grows with the concurrency, which costs no time.
+	smallCohort, usualCohort, largeCohort = 9, 24, 128
+	// A usual cohort that has been filling for longCohort makes do with the members of a small one.
+	longCohort = 150 * time.Millisecond
+	// fewestMembers is how many of an upstream's requests say anything about it.
+	fewestMembers = 3
 )
 
+// cohort is a run of consecutive admissions. Sampling by admission, not by completion, does not favour quick
+// replies, and the median is known before the slowest has returned.
 type cohort struct {
 	number uint64
-	probe  bool
-	start  time.Time
-	// full is set once the cohort takes no more members.
-	full bool
-	// admitted counts the members, and ignored those that ended without telling anything about latency.
-	admitted, ignored int
-	inFlightSum       int
-	latencies         []time.Duration
+	// round is the control's when the cohort began.
+	round                 int
+	start                 time.Time
+	size                  int
+	full, sampled         bool
+	admitted, inFlightSum int
+	parts                 []part
+}
+
+// part is a cohort's members from one upstream. Each is held against its own baseline, so that a change in a
+// pool's mix does not look like a change in latency.
+type part struct {
+	baseline *baseline
+	// members leaves out those that ended without telling anything about latency.
+	members   int
+	latencies []time.Duration
 	// unanswered counts the latencies that are only lower bounds.
 	unanswered int
-	sampled    bool
 }
 
-func (c *cohort) admit(inFlight int, now time.Time) {
+// admit adds a member, and returns the index of its part.
+func (c *cohort) admit(b *baseline, inFlight int, now time.Time) int {
+	i := slices.IndexFunc(c.parts, func(p part) bool { return p.baseline == b })
+	if i < 0 {
+		i, c.parts = len(c.parts), append(c.parts, part{baseline: b, latencies: make([]time.Duration, 0, c.size)})
+	}
 	c.admitted++
 	c.inFlightSum += inFlight
-	c.full = c.admitted == cohortSize || c.probe && c.admitted >= shortCohort && now.Sub(c.start) > longProbe
+	c.parts[i].members++
+	members := c.parts[i].members
+	c.full = members >= c.size || members >= smallCohort && now.Sub(c.start) > longCohort
+	return i
 }
 
-// sample describes the cohort, once, as soon as half of its members have returned. Those still out are taken
-// to be slower.
-func (c *cohort) sample(target time.Duration) (sample, bool) {
-	members := c.admitted - c.ignored
-	if c.sampled || !c.full || members <= c.admitted/4 || len(c.latencies) <= members/2 {
-		return sample{}, false
+func (p *part) counts() bool { return p.members >= fewestMembers }
+
+func (p *part) answered() bool { return 2*p.unanswered <= len(p.latencies) }
+
+// latency takes the members still out to be slower than those that have returned.
+func (p *part) latency() Latency {
+	slices.Sort(p.latencies)
+	return Latency{Quartile: p.latencies[p.members/4], Median: max(p.latencies[p.members/2], time.Microsecond)}
+}
+
+// ready reports, once, that half of each part has returned.
+func (c *cohort) ready() bool {
+	if c.sampled || !c.full {
+		return false
 	}
-	c.sampled = true
-	slices.Sort(c.latencies)
-	s := sample{
-		quartile: c.latencies[members/4], median: max(c.latencies[members/2], time.Microsecond),
-		inFlight: float64(c.inFlightSum) / float64(c.admitted), probe: c.probe, unanswered: 2*c.unanswered > len(c.latencies),
+	telling := false
+	for i := range c.parts {
+		if p := &c.parts[i]; p.counts() {
+			if len(p.latencies) <= p.members/2 {
+				return false
+			}
+			telling = true
+		}
 	}
-	if firstSlow, _ := slices.BinarySearch(c.latencies, target+1); firstSlow < len(c.latencies) {
-		s.slow = c.latencies[(firstSlow+len(c.latencies))/2]
+	c.sampled = telling
+	return telling
+}
+
+// sample describes a cohort that is ready. Quick upstreams weigh more, since a shared queue shows best in them.
+func (c *cohort) sample() sample {
+	s := sample{round: c.round, inFlight: float64(c.inFlightSum) / float64(c.admitted), unanswered: true}
+	var weights float64
+	for i := range c.parts {
+		p := &c.parts[i]
+		if !p.counts() {
+			continue
+		}
+		seen, base := p.latency(), p.baseline.Latency
+		weight := float64(p.members) / float64(max(base.Median, time.Millisecond))
+		if base.Median == 0 {
+			// With nothing but timeouts to go by, assume that most of the wait was a queue.
+			base = Latency{}.toward(seen, 0.1)
+		}
+		weights += weight
+		share := weight / weights
+		s.latency += scale(seen.Median-s.latency, share)
+		s.baseline += scale(base.Median-s.baseline, share)
+		s.delay += scale(seen.over(base)-s.delay, share)
+		s.unanswered = s.unanswered && !p.answered()
 	}
-	return s, true
+	s.baseline = max(s.baseline, time.Microsecond)
+	return s
+}
+
+// answers calls visit for each upstream whose latency the cohort has measured.
+func (c *cohort) answers(visit func(*baseline, Latency)) {
+	for i := range c.parts {
+		if p := &c.parts[i]; p.counts() && p.answered() {
+			visit(p.baseline, p.latency())
+		}
+	}
 }

@@ -6,35 +6,30 @@ import (
 )
 
 const (
-	// tolerance is how many times its baseline an upstream may take before it counts as slow.
-	tolerance = 2
-	// minDelay is the added delay under which nothing is overload, however fast the baseline.
-	minDelay = 10 * time.Millisecond
-	// Latency that steps up and stays there is a slower service, not a full one. It is a queue if it goes on
-	// to rise with concurrency: by steepRise, or by slowRise in a spell that outlasts a chance burst.
-	steepRise, slowRise = 3, 1.5
-	chanceBurst         = 500 * time.Millisecond
-	// gentleSlope is the latency gained for each second under which a queue and a service that is slowing down
-	// look alike, and waiting to tell them apart does little harm.
-	gentleSlope = 0.5
+	// When replies turn slow, concurrency may still grow by guardRatio, or by guardRoom if that is more. A
+	// service that has only become slower fits in that. A queue does not, and is stopped while still short.
+	guardRatio, guardRoom = 1.25, 32
+	// rise is the further growth in latency that, with more concurrency, makes a slow spell a queue.
+	rise = 1.5
+	// chanceSpell is how many times the target latency a queue may last by chance on a busy, healthy service.
+	chanceSpell = 25
 	// noise is the ratio within which two measurements count as the same.
 	noise = 1.25
+	// gain is how much of the way to the fitting limit one step goes.
+	gain = 0.3
 	// minLimit keeps enough requests flowing to learn from.
-	minLimit = 3
+	minLimit = 2
 	// calm is how long nothing must happen before the limit is lifted, or a higher latency is accepted.
 	calm = 10 * time.Second
-	// refusing is how recent a refusal must be for the limit to count as in use.
-	refusing = time.Second
+	// pressure is how long after a refusal the limit counts as in use.
+	pressure = time.Second
 	// probeEvery spaces the probes. They follow the wall clock, so that nodes sharing an upstream dip together
 	// and do not take each other's queue for the baseline.
 	probeEvery = 4 * time.Second
-	// probeRest is how many times its own length must pass between probes, which bounds what they cost.
-	probeRest = 8
-	// probeShare is the part of the limit that a probe admits. The limit is about twice what the upstream
-	// works on at once, so a third leaves its queue empty.
-	probeShare = 3
-	// baselineRise is the time constant with which the baseline follows a rising, healthy latency.
-	baselineRise = 30 * time.Second
+	// probeRest is how many times the target latency must pass between probes, which bounds what they cost.
+	probeRest = 30
+	// probeShare is the part of the upstream's workers that a probe keeps busy.
+	probeShare = 0.6
 )
 
 // Why is the reason for a control step.
@@ -48,171 +43,193 @@ const (
 	Queueing  Why = "queueing"
 	Probing   Why = "measuring_baseline"
 	Headroom  Why = "headroom"
+	Rejecting Why = "upstream_rejecting"
 	Recovered Why = "recovered"
 )
 
-// sample describes one cohort of consecutively admitted requests.
+// sample describes one cohort, and the shedder when the cohort's median became known.
 type sample struct {
-	at               time.Time
-	quartile, median time.Duration
-	// slow is the typical latency of the members that were over the target. Unlike the median, it is not
-	// pulled down by those admitted before a slow spell began.
-	slow time.Duration
+	at    time.Time
+	round int
+	// latency is the cohort's median, baseline what that would be unloaded, and delay how long it seems to have queued.
+	latency, baseline, delay time.Duration
 	// inFlight is the mean concurrency that the cohort's requests met, themselves included.
 	inFlight float64
 	// unanswered marks a cohort whose latencies are mostly lower bounds: timeouts, errors and callers who left.
 	unanswered bool
-	// probe marks a cohort admitted wholly during a probe.
-	probe bool
-	// abandoned counts all slow requests so far that went unanswered. The upstream may still be working on them.
-	abandoned int
-	// refusedAt is when a request was last refused outside a probe.
+
+	// mean is the recent mean latency.
+	mean time.Duration
+	// demand is the requests now in flight or queued.
+	demand    int
 	refusedAt time.Time
 }
 
-// control is what has been learned about an upstream.
+func (s sample) slow() bool { return s.delay > tolerated(s.baseline) }
+
+// control is what has been learned from an upstream's latency.
 type control struct {
-	// baseline is the upstream's latency without a queue.
-	baseline time.Duration
 	// limit is zero while the upstream is not overloaded.
-	limit   float64
-	probing bool
-	// last is the previous sample's time.
-	last                 time.Time
-	probeStart, probeEnd time.Time
-	// onset is the first sample of the current slow spell, or zero.
+	limit float64
+	// baseline is that of the traffic last sampled.
+	baseline time.Duration
+	// round changes whenever the cohorts admitted so far become out of date.
+	round int
+	// lesson is what the last sample says about the baselines.
+	lesson lesson
+
+	// onset is the first sample of a slow spell without a limit, and guard bounds the concurrency during it.
 	onset sample
-	// loaded is the sample that set the limit, until the first probe has been compared with it. trial is set if
-	// that probe only halves the concurrency.
-	loaded sample
-	trial  bool
-	// backlog is set after a probe that went unanswered. The next may meet the end of the same queue.
-	backlog bool
+	guard int
+
+	// probe is the concurrency at which the baseline is being measured, or zero.
+	probe float64
+	// loaded is the latency that set the limit, until the first probe has been compared with it.
+	loaded time.Duration
+	// doubted is a probe's latency that was over the baseline, and is being measured again.
+	doubted time.Duration
+	// probedAt and probedLimit are from the end of the last probe.
+	probedAt    time.Time
+	probedLimit float64
 }
 
 // allowed returns how many requests may be in flight, or 0 for any number.
 func (c control) allowed() int {
-	if c.probing {
-		return int(math.Ceil(c.limit / probeShare))
-	}
-	return int(c.limit)
-}
-
-func (c control) target() time.Duration {
-	return max(tolerance*c.baseline, c.baseline+minDelay)
-}
-
-// fit returns the concurrency at which the sample's latency would be the target, by Little's law.
-func (c control) fit(s sample) float64 {
-	return s.inFlight * float64(c.target()) / float64(s.median)
-}
-
-// step returns the control that follows from a sample, and why. It is a pure function.
-func step(c control, s sample) (control, Why) {
-	elapsed := s.at.Sub(c.last)
-	c.last = s.at
 	switch {
-	case c.baseline == 0:
-		c.baseline = s.median
-		return c, Healthy
+	case c.probe > 0:
+		return max(minLimit, int(math.Round(c.probe)))
+	case c.limit > 0:
+		return int(math.Round(c.limit))
+	}
+	return c.guard
+}
+
+func target(baseline time.Duration) time.Duration { return baseline + tolerated(baseline) }
+
+func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
+
+func (c control) lifted() control { return control{baseline: c.baseline, round: c.round + 1} }
+
+// probing starts a measurement. By Little's law the workers are the limit times baseline over latency.
+func (c control) probing() control {
+	c.probe = probeShare * c.limit * ratio(c.baseline, target(c.baseline))
+	c.round++
+	return c
+}
+
+// step returns the control that follows from a sample of the current round, and why. It is a pure function.
+func step(c control, s sample) (control, Why) {
+	c.baseline, c.lesson = s.baseline, keep
+	switch {
 	case c.limit == 0:
-		return watch(c, s, elapsed)
-	case c.probing:
+		return watch(c, s)
+	case c.probe > 0:
 		return measure(c, s)
 	}
 	return steer(c, s)
 }
 
 // watch runs while there is no limit, and sets one when it sees a queue.
-func watch(c control, s sample, elapsed time.Duration) (control, Why) {
-	if s.median <= c.target() {
-		pull := 0.25
-		if s.median > c.baseline {
-			pull = min(pull, float64(elapsed)/float64(baselineRise))
-		}
-		c.baseline += time.Duration(pull * float64(s.median-c.baseline))
-		c.onset = sample{}
+func watch(c control, s sample) (control, Why) {
+	if !s.slow() {
+		c.onset, c.guard, c.lesson = sample{}, 0, follow
 		return c, Healthy
 	}
-	if c.onset.slow == 0 {
-		c.onset = s
+	if c.guard == 0 {
+		c.onset, c.guard = s, max(s.demand+guardRoom, int(guardRatio*float64(s.demand)))
+		return c, Slower
 	}
-	// Behind a queue even the quick requests are slow, so the lower quartile is what must have risen.
-	rise, spell := float64(s.quartile)/float64(c.onset.slow), s.at.Sub(c.onset.at)
-	crowded := s.inFlight > max(minLimit, noise*c.onset.inFlight)
+	spell := s.at.Sub(c.onset.at)
+	risen := ratio(s.baseline+s.delay, c.onset.latency) >= rise
+	// Callers who each wait for their reply make a queue that stops growing, and so never reach the guard.
+	standing := spell > min(calm/2, chanceSpell*target(s.baseline)) && s.inFlight > rise*c.onset.inFlight+guardRoom/4
 	switch {
-	case crowded && (s.unanswered || rise >= steepRise || rise >= slowRise && spell > chanceBurst):
-		c.limit = max(minLimit, c.fit(s))
-		if c.trial = !s.unanswered && float64(s.median-c.onset.median) < gentleSlope*float64(spell); c.trial {
-			c.limit = probeShare * s.inFlight / 2
-		}
-		c.probing, c.probeStart, c.loaded, c.onset = true, s.at, s, sample{}
-		return c, Queueing
+	case s.refusedAt.After(c.onset.at), risen && (s.demand > c.guard || standing), s.unanswered && s.inFlight > guardRoom/4:
+		c.limit = max(minLimit, s.inFlight*ratio(target(s.baseline), s.latency))
+		c.loaded, c.onset, c.guard = s.latency, sample{}, 0
+		return c.probing(), Queueing
 	case spell > calm && !s.unanswered:
-		c.baseline, c.onset = s.median, sample{}
+		c = c.lifted()
+		c.lesson = adopt
 	}
 	return c, Slower
 }
 
-// measure takes the baseline from a probe. One that differs much from the last is measured again, since the
-// upstream may still be working off its queue, or the probe may itself have queued.
+// measure takes the baseline from a probe. A lower latency is believed, and the probe goes deeper in case it
+// was itself queueing. A higher one must be seen twice, since the upstream may be working off a backlog.
 func measure(c control, s sample) (control, Why) {
-	if !s.probe {
-		return c, Probing
-	}
-	loaded, trial, backlog := c.loaded, c.trial, c.backlog
-	c.loaded, c.trial, c.backlog = sample{}, false, s.unanswered
-	if loaded.median > 0 && !s.unanswered && float64(s.abandoned-loaded.abandoned) < loaded.inFlight/4 &&
-		noise*s.inFlight < loaded.inFlight && noise*float64(s.median) > float64(loaded.median) {
-		// Fewer requests were no quicker, so they were not waiting for each other.
-		return control{baseline: s.median, last: s.at}, Slower
-	}
-	if trial {
-		c.limit, c.probeStart = max(minLimit, c.fit(s)), s.at
-		return c, Probing
-	}
+	c.round++
 	if s.unanswered {
-		c.limit, c.probeStart = max(minLimit, min(c.limit, c.fit(s)*probeShare)), s.at
+		c.probe, c.doubted = c.probe/2, 0
 		return c, Probing
 	}
-	change := float64(s.median) / float64(c.baseline)
-	before := c.target()
-	c.baseline = s.median
-	if backlog || change < 1/noise || change > noise {
-		c.probeStart = s.at
-		c.limit = max(minLimit, min(c.limit, max(c.limit*float64(c.target())/float64(before), tolerance*s.inFlight)))
+	change := ratio(s.latency, s.baseline)
+	// A change that is small beside the tolerated delay does not matter, whatever its ratio.
+	differs := (s.latency - s.baseline).Abs() > scale(tolerated(min(s.latency, s.baseline)), noise-1)
+	switch {
+	case !differs:
+		c.lesson = blend
+	case change < 1:
+		c.limit = max(minLimit, c.limit*ratio(target(s.latency), target(s.baseline)))
+		c.baseline, c.doubted = s.latency, 0
+		if c.lesson = blend; change < 1/rise || c.loaded > 0 {
+			c.lesson = adopt
+			return c.probing(), Probing
+		}
+	case c.doubted == 0 || ratio(c.doubted, s.latency) > noise:
+		c.doubted = s.latency
 		return c, Probing
+	case c.loaded > 0 && ratio(c.loaded, s.latency) < noise:
+		// Fewer requests were no quicker, so they were not waiting for each other.
+		c = c.lifted()
+		c.baseline, c.lesson = s.latency, adopt
+		return c, Slower
+	default:
+		c.limit *= min(change, ratio(target(s.latency), target(s.baseline)))
+		c.baseline, c.lesson = s.latency, adopt
 	}
-	c.probing, c.probeEnd = false, s.at
+	c.probe, c.loaded, c.doubted, c.probedAt, c.probedLimit = 0, 0, 0, s.at, c.limit
 	return c, Queueing
 }
 
-// rest lifts the limit of an upstream that has nothing in flight and has not been slow for a while. Traffic
-// that is sparse or comes in bursts may never fill another sample.
-func rest(c control, sinceSlow, sinceRefusal time.Duration) (control, bool) {
-	if c.limit == 0 || sinceSlow <= calm || sinceRefusal < refusing {
-		return c, false
+// steer moves the limit toward the concurrency at which the delay would be the tolerated one, by Little's law.
+// The one place that it adds evens out the limits of nodes that share an upstream.
+func steer(c control, s sample) (control, Why) {
+	spare := ratio(tolerated(s.baseline)-s.delay, max(s.mean, s.baseline+s.delay))
+	fit := s.inFlight*min(max(1+spare, 0.5), 2) + 1
+	next := max(minLimit, c.limit+gain*(fit-c.limit))
+	if s.slow() {
+		c.limit = min(next, max(c.limit, s.inFlight+1))
+		return c, Queueing
 	}
-	return control{baseline: c.baseline, last: c.last}, true
+	c.limit = max(c.limit, next)
+	return c, Headroom
 }
 
-// steer moves the limit toward the concurrency that gives the target latency.
-func steer(c control, s sample) (control, Why) {
-	quiet := s.at.Sub(s.refusedAt)
-	why := Queueing
-	if s.median > c.target() {
-		c.limit = max(minLimit, min(c.limit, (c.limit+c.fit(s))/2))
-	} else {
-		if quiet > calm && s.at.Sub(c.probeEnd) > calm {
-			c.limit = 0
-			return c, Recovered
+// tick makes the changes that follow from time alone, and returns their reason or "". Traffic that is sparse or
+// comes in bursts may never fill another sample. It is a pure function.
+func tick(c control, now, sampledAt, refusedAt time.Time) (control, Why) {
+	switch {
+	case c.limit == 0:
+		if c.guard > 0 && now.Sub(sampledAt) > pressure+2*c.onset.latency && now.Sub(refusedAt) > pressure {
+			c.onset, c.guard = sample{}, 0
 		}
-		c.limit, why = max(c.limit, min((c.limit+c.fit(s))/2, 2*c.limit)), Headroom
+	case now.Sub(refusedAt) > calm && now.Sub(c.probedAt) > calm && (c.probe == 0 || now.Sub(sampledAt) > calm):
+		return c.lifted(), Recovered
+	case c.probe == 0 && now.Sub(refusedAt) < pressure && c.probeIsDue(now):
+		// A probe costs throughput, so it is only made while requests are being refused anyway.
+		return c.probing(), Probing
 	}
-	// A probe costs throughput, so it is only made while requests are being refused anyway.
-	rested := c.probeEnd.Add(probeRest * c.probeEnd.Sub(c.probeStart))
-	if quiet < refusing && s.at.Truncate(probeEvery).After(rested) {
-		c.probing, c.probeStart, why = true, s.at, Probing
+	return c, ""
+}
+
+// probeIsDue is true just after a beat of the wall clock. A slow upstream skips beats, unless its limit has
+// collapsed, which is what a baseline that is too low does.
+func (c control) probeIsDue(now time.Time) bool {
+	every := probeEvery
+	for every < probeRest*target(c.baseline) && 2*c.limit > c.probedLimit {
+		every *= 2
 	}
-	return c, why
+	beat := now.Truncate(every)
+	return beat.After(c.probedAt) && now.Sub(beat) < target(c.baseline)+probeEvery/16
 }

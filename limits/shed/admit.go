@@ -1,0 +1,209 @@
+package shed
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+// A request waits for at most the upstream's target latency, within these bounds.
+const minPatience, maxPatience = 250 * time.Millisecond, 2 * time.Second
+
+// The causes in a refusal's verdict.
+const (
+	causeFull      = "the queue was full"
+	causeDisplaced = "others went first"
+	causeExpired   = "no place came free in time"
+	causeLeft      = "the request ended while queued"
+	causeAtLimit   = "the upstream is at its limit"
+)
+
+// ticket is one request's way through the queue, and then its hold. The shedder's lock guards it until it is
+// decided; from then on it is its request's alone.
+type ticket struct {
+	shedder  *Shedder
+	ctx      context.Context
+	baseline *baseline
+
+	// These are for a ticket that queues. line is nil once it is decided, and waker, if set, is then told.
+	number       uint64
+	since        time.Time
+	line         *line
+	older, newer *ticket
+	waker        interface{ wake() }
+
+	// cause is empty unless the ticket was refused.
+	cause       string
+	limit, used int
+	waited      time.Duration
+
+	// cohort is set while the ticket holds a slot.
+	cohort *cohort
+	part   int
+}
+
+type signal chan struct{}
+
+func (s signal) wake() { close(s) }
+
+// Admit passes a request at once if the upstream has room. Otherwise the request waits briefly for its turn.
+func (s *Shedder) Admit(ctx context.Context, req *gate.Request) (gate.Hold, *gate.Refusal) {
+	if req.Trial != nil {
+		return nil, s.answer(req, s.foresee(req.Record))
+	}
+	t := &ticket{ctx: ctx}
+	s.mu.Lock()
+	if s.arrive(t, req.Record); t.line == nil {
+		s.mu.Unlock()
+	} else {
+		decided, patience := make(signal), s.patience()
+		t.waker = decided
+		s.mu.Unlock()
+		s.await(t, decided, patience)
+	}
+	if refusal := s.answer(req, t); refusal != nil {
+		return nil, refusal
+	}
+	return t, nil
+}
+
+func (s *Shedder) await(t *ticket, decided signal, patience time.Duration) {
+	timer := time.NewTimer(patience)
+	defer timer.Stop()
+	cause := causeExpired
+	select {
+	case <-decided:
+		return
+	case <-timer.C:
+	case <-t.ctx.Done():
+		cause = causeLeft
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t.line != nil {
+		s.dequeue(t, cause, s.now())
+	}
+}
+
+// answer notes a decided ticket's verdict, and returns its refusal if it has one.
+func (s *Shedder) answer(req *gate.Request, t *ticket) *gate.Refusal {
+	verdict := record.Verdict{
+		Gate: record.Shed, Rule: s.name, Outcome: record.Passed,
+		Limit: int64(t.limit), Used: int64(t.used), Cause: t.cause, Waited: record.Millis(t.waited),
+	}
+	if t.cause == "" {
+		req.Note(verdict)
+		return nil
+	}
+	verdict.Outcome = record.Refused
+	req.Note(verdict)
+	if t.cause == causeLeft {
+		return &gate.Refusal{Reason: gate.Interruption(t.ctx), Rule: s.name}
+	}
+	return &gate.Refusal{Reason: record.Overloaded, Rule: s.name, RetryAfter: time.Second}
+}
+
+// foresee answers a trial. At the limit, it is refused unless it would go ahead of a request that is waiting.
+func (s *Shedder) foresee(r *record.Record) *ticket {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.catchUp(s.now())
+	t := &ticket{limit: s.allowed(), used: s.inFlight + 1}
+	if !s.hasRoom() && (s.queue.length == 0 || s.queue.worst().line.rank >= callerOf(r).rank) {
+		t.cause, t.used = causeAtLimit, s.inFlight
+	}
+	return t
+}
+
+// arrive admits, queues or refuses a ticket. It never waits. Like all below, it needs the lock.
+func (s *Shedder) arrive(t *ticket, r *record.Record) {
+	now := s.now()
+	s.catchUp(now)
+	t.shedder, t.baseline = s, s.baselineOf(r.Upstream)
+	if s.hasRoom() {
+		s.grant(t, now)
+		return
+	}
+	s.arrivals++
+	t.number, t.since = s.arrivals, now
+	s.queue.push(t, callerOf(r))
+	if s.queue.length > maxQueued {
+		s.dequeue(s.queue.worst(), causeFull, now)
+	}
+	s.trim(now)
+}
+
+func (s *Shedder) hasRoom() bool {
+	allowed := s.allowed()
+	return allowed == 0 || s.inFlight < allowed
+}
+
+func (s *Shedder) patience() time.Duration {
+	return min(max(target(s.control.baseline), minPatience), maxPatience)
+}
+
+// pressed is true in sustained overload, when waiting longer only helps a request at another's cost.
+func (s *Shedder) pressed(now time.Time) bool { return now.Sub(s.refusedAt) < pressure }
+
+// trim keeps the wait short under pressure, for all but the high priorities.
+func (s *Shedder) trim(now time.Time) {
+	for s.queue.length > 0 && s.pressed(now) {
+		t := s.queue.worst()
+		if t.line.rank > rank(record.Normal, record.Normal) || now.Sub(t.since) <= tolerated(s.control.baseline) {
+			return
+		}
+		s.dequeue(t, causeDisplaced, now)
+	}
+}
+
+// dispatch gives the free slots to those who wait. Afterwards there is no room, or nobody waits.
+func (s *Shedder) dispatch(now time.Time) {
+	for s.queue.length > 0 && s.hasRoom() {
+		switch t := s.queue.best(s.pressed(now)); {
+		case t.ctx.Err() != nil:
+			s.dequeue(t, causeLeft, now)
+		case now.Sub(t.since) > s.patience():
+			s.dequeue(t, causeExpired, now)
+		default:
+			s.queue.charge(t)
+			s.dequeue(t, "", now)
+		}
+	}
+}
+
+// dequeue decides a waiting ticket: it is refused for the cause, or admitted if there is none.
+func (s *Shedder) dequeue(t *ticket, cause string, now time.Time) {
+	s.queue.remove(t)
+	if t.cause, t.waited = cause, now.Sub(t.since); cause == "" {
+		s.grant(t, now)
+	} else {
+		t.limit, t.used = s.allowed(), s.inFlight
+		// One caller who gives up at once says nothing about the load.
+		if cause != causeLeft || t.waited > tolerated(s.control.baseline) {
+			s.refusedAt = now
+		}
+	}
+	if t.waker != nil {
+		t.waker.wake()
+	}
+}
+
+func (s *Shedder) grant(t *ticket, now time.Time) {
+	s.inFlight++
+	t.limit, t.used = s.allowed(), s.inFlight
+	t.cohort = s.openCohort(now)
+	t.part = t.cohort.admit(t.baseline, s.inFlight, now)
+}
+
+// Headers gives up the slot, so a stream neither holds it nor counts its life as latency.
+func (t *ticket) Headers(result gate.Result) { t.Done(result) }
+
+// Done gives up the slot, if Headers has not.
+func (t *ticket) Done(result gate.Result) {
+	if t.cohort != nil {
+		t.shedder.release(t, result)
+		t.cohort = nil
+	}
+}

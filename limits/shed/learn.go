@@ -1,0 +1,113 @@
+package shed
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/record"
+)
+
+const (
+	// maxUpstreams bounds a pool's baselines. Further upstreams share one.
+	maxUpstreams = 64
+	// longWait is how long a caller who left must have waited to count, while there is no baseline.
+	longWait = 500 * time.Millisecond
+	// meanOver is about how many replies the mean latency covers.
+	meanOver = 64
+)
+
+// release frees a ticket's slot, and learns from how it went. The rest of this file needs the lock.
+func (s *Shedder) release(t *ticket, result gate.Result) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := s.now()
+	s.inFlight--
+	rejected := result.Status == http.StatusServiceUnavailable || s.settings.On429 && result.Status == http.StatusTooManyRequests
+	// An error, or a refusal of one caller, may have skipped the work and the queue.
+	answered := result.Status != 0 && result.Status < http.StatusInternalServerError && result.Status != http.StatusTooManyRequests
+	if rejected || answered {
+		s.count(rejected, result.Latency, now)
+	}
+	switch p := &t.cohort.parts[t.part]; {
+	case answered:
+		p.latencies = append(p.latencies, result.Latency)
+		s.mean += (result.Latency - s.mean) / meanOver
+	case waitedLong(result, t.baseline.Median):
+		p.latencies = append(p.latencies, result.Latency)
+		p.unanswered++
+	default:
+		p.members--
+	}
+	if c := t.cohort; c.round == s.control.round && c.number > s.newest && c.ready() {
+		s.learn(c, now)
+	}
+	s.catchUp(now)
+}
+
+// waitedLong reports whether a request without a proper answer still shows that the upstream is slow.
+func waitedLong(result gate.Result, baseline time.Duration) bool {
+	if baseline == 0 {
+		return result.Sent && (result.Reason == record.UpstreamTimeout || result.Status == 0 && result.Latency > longWait)
+	}
+	return result.Sent && result.Latency > target(baseline)
+}
+
+func (s *Shedder) count(rejected bool, latency time.Duration, now time.Time) {
+	if s.tally.start.IsZero() {
+		s.tally.start = now
+	}
+	if rejected {
+		s.tally.rejected++
+	} else {
+		s.tally.accepted++
+		s.tally.busy += latency
+	}
+	if s.ceiling.due(s.tally, now) {
+		s.ceiling = judge(s.ceiling, s.tally, now, s.queue.length > 0 || s.pressed(now))
+		s.tally = tally{start: now}
+	}
+}
+
+func (s *Shedder) learn(c *cohort, now time.Time) {
+	c.answers(func(b *baseline, seen Latency) {
+		if b.Median == 0 {
+			b.Latency, b.at = s.peers.firstBaseline(b.upstream, seen, now), now
+		}
+	})
+	measured := c.sample()
+	measured.at, measured.mean, measured.demand, measured.refusedAt = now, s.mean, s.inFlight+s.queue.length, s.refusedAt
+	s.newest, s.latency, s.sampledAt = c.number, measured.latency, now
+	if s.control.probe > 0 && s.control.loaded > 0 {
+		// What was learned in the backlog that set the limit is no guide to what follows.
+		s.mean = measured.latency
+	}
+	s.control, s.why = step(s.control, measured)
+	c.answers(func(b *baseline, seen Latency) { b.learn(s.control.lesson, seen, now) })
+}
+
+// openCohort returns the cohort for the next admission.
+func (s *Shedder) openCohort(now time.Time) *cohort {
+	if c := s.filling; c.full || c.round != s.control.round {
+		size := smallCohort
+		if s.control.limit > 0 {
+			size = usualCohort
+		}
+		size = min(max(size, s.inFlight/2), largeCohort)
+		s.filling = &cohort{number: c.number + 1, round: s.control.round, start: now, size: size}
+	}
+	return s.filling
+}
+
+func (s *Shedder) baselineOf(upstream string) *baseline {
+	b := s.baselines[upstream]
+	if b != nil {
+		return b
+	}
+	if len(s.baselines) >= maxUpstreams && upstream != "" {
+		return s.baselineOf("")
+	}
+	b = &baseline{upstream: upstream}
+	s.baselines[upstream] = b
+	return b
+}
