@@ -1,17 +1,11 @@
-// Package breaker stops sending requests to a release that is failing.
-//
-// gobreaker keeps the rolling counts and the state. It is told about a request only once the result is
-// known: it drops results that were admitted more than a window ago, which would hide every timeout.
+// Package breaker stops sending requests to a release or a route that is failing or slow.
 package breaker
 
 import (
 	"context"
-	"errors"
-	"net/http"
+	"maps"
 	"sync"
 	"time"
-
-	"github.com/sony/gobreaker/v2"
 
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/record"
@@ -27,144 +21,167 @@ const (
 	HalfOpen State = "half_open"
 )
 
-var states = map[gobreaker.State]State{
-	gobreaker.StateClosed: Closed, gobreaker.StateOpen: Open, gobreaker.StateHalfOpen: HalfOpen,
-}
-
-// Change is a move between states. Requests and Failures are the window that opened a closed breaker.
+// Change is a move between states. The evidence is the window that opened a closed breaker.
 type Change struct {
-	From, To           State
-	Requests, Failures uint32
+	From, To State
+	Why      Why
+	Evidence
+	// Pause is how long it will be open.
+	Pause time.Duration
 }
 
-const windowBuckets = 10
+// Force is an operator's order. The zero value is none.
+type Force struct {
+	State State
+	Until time.Time
+}
 
-var errFailed = errors.New("failed")
-
-// Breaker guards one release. It reads the system clock, as gobreaker does.
+// Breaker guards one release or route. It reads the system clock, as gobreaker does.
 type Breaker struct {
 	name     string
 	onChange func(Change)
 
-	// mu guards the fields below. Every call into circuit is made under it, so its callbacks are too.
-	mu      sync.Mutex
-	policy  policy
-	circuit *gobreaker.TwoStepCircuitBreaker[struct{}]
+	mu     sync.Mutex // guards the fields below, and every hold
+	policy policy
+	state  State
+	since  time.Time
+	window window
 	// era counts changes of state. A result counts only in the era in which its request was admitted.
-	era      uint64
-	openedAt time.Time
-	evidence Change
-	// probe is the request that a half-open breaker is waiting for. After open_for another may start, so one
-	// that hangs cannot keep the breaker refusing.
-	probe      *hold
-	probeSince time.Time
-	// reopening is set while a replacement circuit is being put in the open state.
-	reopening bool
+	era uint64
+	// repeats counts the trips since the breaker last stayed closed, not counting the first.
+	repeats int
+	// probes has when each request that a half-open breaker is waiting for began. After open_for it stops waiting, so
+	// one that hangs cannot keep the breaker refusing.
+	probes map[*hold]time.Time
+	passed int
+	force  Force
 }
 
 // New returns a closed breaker. onChange must not block or call the breaker.
 func New(name string, settings Settings, onChange func(Change)) *Breaker {
-	b := &Breaker{name: name, onChange: onChange, policy: settings.policy()}
-	b.circuit = b.newCircuit()
-	return b
+	p := settings.policy()
+	return &Breaker{name: name, onChange: onChange, policy: p, state: Closed, window: newWindow(p.window), repeats: -1}
 }
 
-// Configure applies edited settings. It never closes the breaker: if window or open_for changed, one that
-// is not closed starts a new pause, and a closed one a new window.
+// Configure applies edited settings. It never closes the breaker. A new length of window starts an empty one.
 func (b *Breaker) Configure(settings Settings) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	state, old := b.circuit.State(), b.policy
-	b.policy = settings.policy()
-	if old.window == b.policy.window && old.openFor == b.policy.openFor {
-		return
-	}
-	b.circuit = b.newCircuit()
-	if state != gobreaker.StateClosed {
-		b.reopening = true
-		b.count(errFailed)
-		b.reopening = false
-		b.changed(state, gobreaker.StateOpen)
+	old := b.policy
+	if b.policy = settings.policy(); b.policy.window != old.window {
+		b.window = newWindow(b.policy.window)
 	}
 }
 
-func (b *Breaker) newCircuit() *gobreaker.TwoStepCircuitBreaker[struct{}] {
-	return gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
-		Interval:     b.policy.window,
-		BucketPeriod: b.policy.window / windowBuckets,
-		Timeout:      b.policy.openFor,
-		ReadyToTrip: func(counts gobreaker.Counts) bool {
-			b.evidence = Change{Requests: counts.TotalSuccesses + counts.TotalFailures, Failures: counts.TotalFailures}
-			return b.reopening || b.policy.trips(b.evidence.Requests, b.evidence.Failures)
-		},
-		OnStateChange: func(_ string, from, to gobreaker.State) {
-			if !b.reopening {
-				b.changed(from, to)
-			}
-		},
-	})
-}
-
-func (b *Breaker) changed(from, to gobreaker.State) {
-	b.era++
-	b.probe = nil
-	if to == gobreaker.StateOpen {
-		b.openedAt = time.Now()
-	}
-	change := Change{}
-	if from == gobreaker.StateClosed {
-		change = b.evidence
-	}
-	if change.From, change.To = states[from], states[to]; from != to {
-		b.onChange(change)
-	}
-}
-
-func (b *Breaker) count(result error) {
-	if done, err := b.circuit.Allow(); err == nil {
-		done(result)
-	}
-}
-
-// State returns the breaker's state.
-func (b *Breaker) State() State {
+// Force holds the breaker open or closed, or lets it go. One that is let go after being held open probes first.
+func (b *Breaker) Force(force Force) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return states[b.circuit.State()]
+	now := time.Now()
+	if !now.Before(force.Until) {
+		b.force.Until = now
+		b.catchUp(now)
+		return
+	}
+	changed := force.State != b.force.State
+	if b.force = force; changed {
+		b.move(Change{To: force.State, Why: Forced}, now)
+	}
 }
 
-// Admit refuses while the breaker is open, and lets one probe through while it is half-open.
+func (b *Breaker) move(change Change, now time.Time) {
+	change.From, b.state, b.since, b.probes, b.passed = b.state, change.To, now, map[*hold]time.Time{}, 0
+	if b.era++; change.To == Closed {
+		b.window = newWindow(b.policy.window)
+	} else if change.To == Open {
+		change.Pause = b.reopensAt().Sub(now)
+	}
+	b.onChange(change)
+}
+
+func (b *Breaker) trip(why Why, evidence Evidence, now time.Time) {
+	// Closed for longer than it was last open, and than a window, the trouble was over.
+	if b.state == Closed && now.Sub(b.since) > b.policy.pause(b.repeats)+b.policy.window {
+		b.repeats = -1
+	}
+	b.repeats++
+	b.move(Change{To: Open, Why: why, Evidence: evidence}, now)
+}
+
+func (b *Breaker) reopensAt() time.Time {
+	if b.force.State == Open {
+		return b.force.Until
+	}
+	return b.since.Add(b.policy.pause(b.repeats))
+}
+
+// catchUp makes the changes that time alone brings.
+func (b *Breaker) catchUp(now time.Time) {
+	switch forced := b.force.State; {
+	case forced != "" && now.Before(b.force.Until):
+	case forced == Open:
+		b.force, b.repeats = Force{}, -1
+		b.move(Change{To: HalfOpen, Why: ForceEnded}, now)
+	case forced == Closed:
+		b.force, b.repeats = Force{}, -1
+		b.move(Change{To: Closed, Why: ForceEnded}, now)
+	case b.state == Open && !now.Before(b.reopensAt()):
+		b.move(Change{To: HalfOpen, Why: PauseOver}, now)
+	case b.state == HalfOpen:
+		maps.DeleteFunc(b.probes, func(_ *hold, began time.Time) bool { return now.Sub(began) > b.policy.openFor })
+	}
+}
+
+// State returns the breaker's state, and whether an operator has forced it.
+func (b *Breaker) State() (state State, forced bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.catchUp(time.Now())
+	return b.state, b.force.State != ""
+}
+
+// Admit refuses while the breaker is open, and lets its probes through while it is half-open.
 func (b *Breaker) Admit(_ context.Context, req *gate.Request) (gate.Hold, *gate.Refusal) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	state := b.circuit.State()
-	if refusal := b.refusal(state, req); refusal != nil {
+	now := time.Now()
+	if refusal := b.refusal(req, now); refusal != nil {
 		return nil, refusal
 	}
-	if req.Note(record.Verdict{Gate: record.Breaker, Rule: b.name, Outcome: record.Passed}); req.Trial != nil {
+	if req.Note(b.verdict(record.Passed)); req.Trial != nil || b.force.State == Closed {
 		return nil, nil
 	}
-	h := &hold{breaker: b, era: b.era}
-	if state == gobreaker.StateHalfOpen {
-		b.probe, b.probeSince = h, time.Now()
+	h := &hold{breaker: b, era: b.era, probe: b.state == HalfOpen}
+	if h.probe {
+		b.probes[h] = now
 	}
 	return h, nil
 }
 
-func (b *Breaker) refusal(state gobreaker.State, req *gate.Request) *gate.Refusal {
+func (b *Breaker) verdict(outcome record.Outcome) record.Verdict {
+	v := record.Verdict{Gate: record.Breaker, Rule: b.name, Outcome: outcome, Overridden: b.force.State != ""}
+	if b.state == HalfOpen {
+		v.Cause = "half open"
+	}
+	return v
+}
+
+func (b *Breaker) refusal(req *gate.Request, now time.Time) *gate.Refusal {
 	wait := time.Second
-	switch {
-	case state == gobreaker.StateOpen:
-		wait = max(time.Until(b.openedAt.Add(b.policy.openFor)), time.Millisecond)
-	case b.probe == nil || time.Since(b.probeSince) > b.policy.openFor:
+	switch b.catchUp(now); {
+	case b.state == Open:
+		wait = b.reopensAt().Sub(now)
+	case b.state == Closed || len(b.probes) < max(1, b.policy.probes-b.passed):
 		return nil
 	}
-	req.Note(record.Verdict{Gate: record.Breaker, Rule: b.name, Outcome: record.Refused, RetryAfter: record.Millis(wait)})
+	verdict := b.verdict(record.Refused)
+	verdict.RetryAfter = record.Millis(wait)
+	req.Note(verdict)
 	return &gate.Refusal{Reason: record.BreakerOpen, Rule: b.name, RetryAfter: wait}
 }
 
 // Lookout returns a gate that refuses when the breaker would, and holds nothing. It goes ahead of the
-// shedder, so that no request takes a slot only to find the breaker open, and the probe is still taken last.
+// shedder, so that no request queues only to find the breaker open, and a probe is still taken last.
 func (b *Breaker) Lookout() gate.Gate { return lookout{b} }
 
 type lookout struct{ *Breaker }
@@ -172,42 +189,5 @@ type lookout struct{ *Breaker }
 func (l lookout) Admit(_ context.Context, req *gate.Request) (gate.Hold, *gate.Refusal) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return nil, l.refusal(l.circuit.State(), req)
-}
-
-// hold judges a request at its headers, so that a long stream is neither a late result nor an endless probe.
-type hold struct {
-	breaker *Breaker
-	era     uint64
-	judged  bool
-}
-
-func (h *hold) Headers(result gate.Result) {
-	h.judge(true, result.Status >= http.StatusInternalServerError)
-}
-
-// Done without headers is a failure if the upstream ended the request. A caller who left says nothing about it,
-// and one dead endpoint says nothing about the release while another is still to be tried.
-func (h *hold) Done(result gate.Result) {
-	h.judge(result.EndedBy == record.Upstream && !result.Retried, true)
-}
-
-func (h *hold) judge(counts, failed bool) {
-	if h.judged {
-		return
-	}
-	h.judged = true
-	b := h.breaker
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.probe == h {
-		b.probe = nil
-	}
-	switch {
-	case !counts || h.era != b.era:
-	case failed:
-		b.count(errFailed)
-	default:
-		b.count(nil)
-	}
+	return nil, l.refusal(req, time.Now())
 }

@@ -40,7 +40,7 @@ func (r *rig) reply(times, status int) {
 
 func (r *rig) expect(want State) {
 	r.Helper()
-	if got := r.State(); got != want {
+	if got, _ := r.State(); got != want {
 		r.Fatalf("the breaker is %s, want %s", got, want)
 	}
 }

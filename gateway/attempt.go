@@ -11,74 +11,57 @@ import (
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/retry"
 	"github.com/tidegate/tidegate/internal/upstream"
 )
 
-const (
-	defaultTimeout     = time.Minute
-	defaultIdleTimeout = 10 * time.Minute
-)
-
-// forward makes the request's attempts, keeping result up to date for the holds of the request.
-func (req *request) forward(holds *gate.Holds, result *gate.Result) *gate.Refusal {
-	first := attempt{request: req, release: req.route.service.releases[req.choice.Release], requestHolds: holds, result: result, turn: &upstream.Turn{}}
-	for n := 0; ; n++ {
-		a := first
-		if refusal := a.run(n); !result.Retried {
-			return refusal
-		}
-	}
-}
-
 // attempt is one pass through the gates of a release and, if they admit it, the proxy.
 type attempt struct {
-	*request
-	release      *release
-	requestHolds *gate.Holds
-	result       *gate.Result
-	// turn is taken by the first attempt that is admitted, and shared by the rest.
-	turn *upstream.Turn
-
+	*passage
 	holds  gate.Holds
-	server upstream.Target
+	result gate.Result
+	use    *upstream.Use
 	spanID record.SpanID
+	// cause adds to the result's reason, and unretried says why there was no retry when one was due.
+	cause, unretried string
+	// retrying is set when a reply is turned down in favour of another attempt.
+	retrying bool
 }
 
-// run makes the attempt of that number, counted from 0.
-func (a *attempt) run(n int) *gate.Refusal {
+func (a *attempt) run() *gate.Refusal {
 	ctx := a.HTTP.Context()
-	a.Record.Phase, *a.result = record.Admitting, gate.Result{}
-	defer func() { a.holds.Done(*a.result) }()
-	if refusal := a.holds.Admit(ctx, a.release.gates, &a.Request); refusal != nil {
-		*a.result = refused(refusal)
-		return refusal
+	a.Record.Phase = record.Admitting
+	defer func() {
+		a.holds.Done(a.result)
+		// The limits are refunded only if no attempt sent anything.
+		sent := a.ended.Sent || a.result.Sent
+		a.ended = a.result
+		a.ended.Sent = sent
+	}()
+	arrived := a.gateway.Now()
+	if refusal := a.holds.Admit(ctx, a.gates, &a.Request); refusal != nil || a.Trial != nil {
+		return a.refused(refusal)
 	}
-	if a.Trial != nil {
-		return nil
-	}
-	if a.Record.Phase = record.Connecting; n == 0 {
-		*a.turn = a.release.pool.Next(ctx)
-	}
-	if a.turn.Tries == 0 {
-		refusal := &gate.Refusal{Reason: record.NoEndpoint, Rule: a.route.Upstream}
+	a.Record.Phase = record.Connecting
+	if a.use = a.release.pool.Pick(ctx, a.want); a.use == nil {
 		if ctx.Err() != nil {
-			refusal = &gate.Refusal{Reason: gate.Interruption(ctx), Rule: a.route.name}
+			return a.refused(a.interrupted())
 		}
-		*a.result = refused(refusal)
-		return refusal
+		return a.refused(&gate.Refusal{Reason: record.NoEndpoint, Rule: a.service.name})
 	}
-	a.server = a.turn.Pick(n)
+	defer func() { a.use.End(a.result, a.cause) }()
+	now := a.gateway.Now()
+	if a.left -= now.Sub(arrived); len(a.want.Tried) == 0 {
+		a.service.budget.Earn(now)
+	}
+	a.want.Tried = append(a.want.Tried, a.use.Dial)
 	a.send()
 
 	switch reason := a.result.Reason; reason {
 	case "":
 		return nil
-	case record.UpstreamUnreachable:
-		a.release.pool.Unreachable(a.server)
-		a.result.Retried = n+1 < a.turn.Tries
-		fallthrough
-	case record.UpstreamBroke, record.GRPCFailed:
-		return &gate.Refusal{Reason: reason, Rule: a.route.Upstream}
+	case record.UpstreamUnreachable, record.UpstreamBroke, record.UpstreamFailed, record.GRPCFailed:
+		return &gate.Refusal{Reason: reason, Rule: a.service.name}
 	case record.TooManyConnections:
 		return &gate.Refusal{Reason: reason, Rule: "connections"}
 	default:
@@ -86,12 +69,26 @@ func (a *attempt) run(n int) *gate.Refusal {
 	}
 }
 
+func (a *attempt) refused(refusal *gate.Refusal) *gate.Refusal {
+	if refusal != nil {
+		a.result = refused(refusal)
+	}
+	return refusal
+}
+
+func (a *attempt) timeout() time.Duration {
+	if own := a.route.Retries.TryTimeout(); own > 0 && own < a.left && retry.Idempotent(a.HTTP.Method) && len(a.want.Tried) <= a.route.Retries.Most(false) {
+		return own
+	}
+	return max(a.left, time.Millisecond)
+}
+
 func (a *attempt) send() {
 	r, rec := a.route, a.Record
 	call := &proxy.Call{
-		Target: a.server, TLS: r.service.tls, GRPC: problem.IsGRPC(a.HTTP),
-		Path: cmp.Or(a.upstreamPath, "/"), Query: a.target.query, Host: r.Rewrite.HostFor(a.HTTP.Host, a.server.Endpoint),
-		Timeout: r.Timeout.Or(defaultTimeout), IdleTimeout: r.IdleTimeout.Or(defaultIdleTimeout), MaxBody: int64(r.MaxBody), Hooks: a,
+		Target: a.use.Target, TLS: a.service.tls, GRPC: problem.IsGRPC(a.HTTP),
+		Path: cmp.Or(a.upstreamPath, "/"), Query: a.target.query, Host: r.Rewrite.HostFor(a.HTTP.Host, a.use.Endpoint),
+		Timeout: a.timeout(), IdleTimeout: r.IdleTimeout.Or(defaultIdleTimeout), MaxBody: int64(r.MaxBody), Hooks: a,
 	}
 	writer := a.writer
 	r.ReplyHeaders.Suppress(writer.Header())
@@ -101,17 +98,29 @@ func (a *attempt) send() {
 		defer func() { compressor.Finish(a.result.Reason == "") }()
 	}
 	// If the proxy panics, the request may well have been sent, so it must not be refunded.
-	*a.result = gate.Result{Sent: true, EndedBy: record.Gateway, Reason: record.InternalError}
+	a.result = gate.Result{Sent: true, EndedBy: record.Gateway, Reason: record.InternalError}
+	a.body.Rewind(a.HTTP)
 	start := a.gateway.Now()
 	outcome := a.gateway.Forwarder.Forward(writer, a.HTTP, call)
 
-	*a.result, a.replying = outcome.Result, outcome.Replied
+	a.result, a.cause, a.replying = outcome.Result, outcome.Cause, outcome.Replied
+	if !outcome.Replied && outcome.Reason != record.UpstreamFailed {
+		a.retrying, a.unretried = a.retries(a.result)
+	}
+	a.result.Retried, a.left = a.retrying && outcome.EndedBy == record.Upstream, a.left-outcome.Latency
+	var code int
+	if call.GRPC && outcome.Replied {
+		code, _ = problem.StatusOfCall(a.writer.Header())
+		if a.result.Status = record.LikeHTTP(code, a.result.Status); outcome.Reason == record.UpstreamBroke {
+			a.result.Status = http.StatusBadGateway
+		}
+	}
 	rec.Phase, rec.By, rec.Usage = outcome.Phase(), outcome.EndedBy, outcome.Usage
 	rec.Attempts = append(rec.Attempts, record.Attempt{
 		Start: start, Duration: record.Millis(a.gateway.Now().Sub(start)), SpanID: a.spanID,
-		Release: a.release.name, Endpoint: a.server.String(), Path: loggable(call.Path),
-		Sent: outcome.Sent, Status: outcome.Status, Latency: record.Millis(outcome.Latency),
-		Reason: outcome.Reason, Cause: outcome.Cause,
+		Release: a.release.name, Endpoint: a.use.String(), Path: loggable(call.Path), Fallback: rec.Fallback != nil,
+		Sent: outcome.Sent, Status: outcome.Status, GRPCStatus: code, Latency: record.Millis(outcome.Latency),
+		Reason: outcome.Reason, Cause: outcome.Cause, Unretried: a.unretried,
 	})
 }
 
@@ -138,15 +147,27 @@ func (a *attempt) EditTrailers(trailer http.Header) {
 	a.route.RequestHeaders.Withhold(trailer)
 }
 
+// Declines implements proxy.Hooks.
+func (a *attempt) Declines(result gate.Result) bool {
+	if a.retrying, a.unretried = a.retries(result); a.retrying {
+		return true
+	}
+	return result.Failed() && a.fallbackFor(record.UpstreamFailed, true) != nil
+}
+
 // EditReply implements proxy.Hooks.
 func (a *attempt) EditReply(result gate.Result, header http.Header) {
 	a.replying, a.Record.Status = true, result.Status
+	if problem.IsGRPC(a.HTTP) && result.Status == http.StatusOK {
+		code, given := problem.StatusOfCall(header)
+		result.Status, result.Provisional = record.LikeHTTP(code, result.Status), !given
+	}
 	a.holds.Headers(result)
 	a.requestHolds.Headers(result)
 	if a.release.tagged {
 		header.Set(canary.TagHeader, a.release.name)
 	}
-	a.route.Rewrite.CorrectLocation(header, a.route.pattern, edit.Origin{Scheme: a.caller.scheme, Host: a.HTTP.Host}, a.server)
+	a.route.Rewrite.CorrectLocation(header, a.route.pattern, edit.Origin{Scheme: a.caller.scheme, Host: a.HTTP.Host}, a.use.Target)
 	a.decorate(header)
 	if a.choice.Cookie != nil {
 		header.Add("Set-Cookie", a.choice.Cookie.String())

@@ -1,17 +1,13 @@
 package gateway
 
 import (
-	"cmp"
 	"net"
 	"slices"
 
-	"github.com/tidegate/tidegate/breaker"
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/listen"
-	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/limits"
-	"github.com/tidegate/tidegate/limits/shed"
 	"github.com/tidegate/tidegate/telemetry/events"
 )
 
@@ -22,8 +18,9 @@ func (g *Gateway) Commit(plan *Plan, revision uint64) {
 	defer g.committing.Unlock()
 	previous, next := g.current.Load(), plan.snapshot
 	next.revision = revision
-	for name, s := range next.services {
-		g.bindService(s, cmp.Or(previous.services[name], &service{}), next.dns)
+	previous.stopChecks()
+	for _, s := range next.services {
+		g.bindService(s, next, previous)
 	}
 	next.issuers.Bind(previous.issuers, g.Now, func(issuer string, cause error) {
 		g.Reporter.Announce(events.IssuerChanged{Issuer: issuer, Outcome: events.OutcomeOf(cause)})
@@ -34,9 +31,10 @@ func (g *Gateway) Commit(plan *Plan, revision uint64) {
 		}
 	}
 	for _, r := range next.routes {
-		g.bindRoute(r, next)
+		g.bindRoute(r, next, previous)
 	}
 	g.bindListeners(next, previous)
+	g.force(next)
 	g.current.Store(next)
 
 	for i, l := range previous.listeners {
@@ -63,7 +61,7 @@ func (g *Gateway) reviseCounters(next, previous *snapshot) {
 	g.Global.Revise(global)
 }
 
-func (g *Gateway) bindRoute(r *route, snap *snapshot) {
+func (g *Gateway) bindRoute(r *route, snap, previous *snapshot) {
 	before, after := r.Allow.Gates(r.name)
 	var identify gate.Chain
 	if len(r.methods) > 0 {
@@ -76,6 +74,7 @@ func (g *Gateway) bindRoute(r *route, snap *snapshot) {
 	if len(r.rules) > 0 {
 		r.gates = gate.Chain{&limits.Gate{Counting: g.Counting, Rules: r.rules.InOrder()}}
 	}
+	r.breaker = g.bindBreaker(routeBreakerPrefix+r.name, r.Breaker, events.BreakerChanged{Route: r.name, Upstream: r.Upstream}, snap, previous)
 }
 
 func (g *Gateway) bindListeners(next, previous *snapshot) {
@@ -100,50 +99,5 @@ func (g *Gateway) bindListeners(next, previous *snapshot) {
 			})
 		}
 		l.tlsConfig = l.tls.Config(l.managed)
-	}
-}
-
-func (g *Gateway) bindService(s, previous *service, dns upstream.DNS) {
-	// The callbacks live as long as the state does, so they hold names and not this snapshot.
-	name := s.name
-	if s.settings.Shed != nil {
-		if s.shedder = previous.shedder; s.shedder == nil {
-			s.shedder = shed.New(name, g.Now, func(state shed.Status) {
-				g.Reporter.Announce(events.ShedChanged{Upstream: name, Shed: shedStatus(state)})
-			})
-		}
-	}
-	for _, r := range s.releases {
-		old := cmp.Or(previous.releases[r.name], &release{})
-		r.pool = upstream.NewPool(r.endpoints, dns, g.Now, old.pool, func(host string, cause error) {
-			g.Reporter.Announce(events.DNSChanged{Name: host, Outcome: events.OutcomeOf(cause)})
-		})
-		g.bindRelease(s, r, old)
-	}
-}
-
-func (g *Gateway) bindRelease(s *service, r, previous *release) {
-	upstreamName, releaseName := s.name, r.name
-	switch settings := s.settings.Breaker; {
-	case settings == nil:
-	case previous.breaker != nil:
-		r.breaker = previous.breaker
-		r.breaker.Configure(*settings)
-	default:
-		r.breaker = breaker.New(upstreamName+"/"+releaseName, *settings, func(c breaker.Change) {
-			g.Reporter.Announce(events.BreakerChanged{
-				Upstream: upstreamName, Release: releaseName,
-				From: string(c.From), To: string(c.To), Requests: c.Requests, Failures: c.Failures,
-			})
-		})
-	}
-	if s.shedder != nil && r.breaker != nil {
-		r.gates = append(r.gates, r.breaker.Lookout())
-	}
-	if s.shedder != nil {
-		r.gates = append(r.gates, s.shedder)
-	}
-	if r.breaker != nil {
-		r.gates = append(r.gates, r.breaker)
 	}
 }

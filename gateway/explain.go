@@ -77,12 +77,11 @@ func (g *Gateway) Explain(ctx context.Context, sample Sample) (Explanation, erro
 	if refusal != nil {
 		req.refuse(refusal)
 	}
-	e := Explanation{Record: *req.Record, Listener: g.Addresses[index], Location: reply.Header().Get("Location"), Drawn: req.choice.Drawn}
+	e := Explanation{Record: *req.Record, Listener: g.Addresses[index], Location: reply.Header().Get("Location"), Drawn: req.assigned.Drawn}
 	if refusal == nil && req.Record.Status == 0 {
 		e.UpstreamPath = loggable(cmp.Or(req.upstreamPath, "/"))
-		for _, endpoint := range req.route.service.releases[req.choice.Release].endpoints {
-			e.Endpoints = append(e.Endpoints, endpoint.String())
-		}
+		upstream, release := req.Record.Destination()
+		e.Endpoints = snap.services[upstream].releases[release].endpointNames()
 	}
 	losers := req.losers()
 	e.Losers, e.Omitted = losers[:min(len(losers), maxLosers)], max(0, len(losers)-maxLosers)

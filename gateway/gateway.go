@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tidegate/tidegate/breaker"
 	"github.com/tidegate/tidegate/gateway/proxy"
 	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/internal/record"
@@ -53,6 +54,8 @@ type Gateway struct {
 	unknownProxies proxyWatch
 	// committing orders commits, each of which carries state over from the one before.
 	committing sync.Mutex
+	// forces is the operators' orders on breakers, which committing also guards.
+	forces map[string]breaker.Force
 	// adjusted is the adjustments in the operating state, all of which have been made.
 	adjusted map[string]bool
 }
@@ -66,6 +69,7 @@ func New(options Options) *Gateway {
 
 // Close stops what works in the background.
 func (g *Gateway) Close() {
+	g.current.Load().stopChecks()
 	for _, l := range g.current.Load().listeners {
 		l.managed.Stop()
 	}

@@ -71,6 +71,7 @@ func (req *request) match() *gate.Refusal {
 	}
 	r := req.snapshot.routes[found.Route.Name]
 	req.route, req.Record.Route, req.Record.Pattern, req.Record.Upstream = r, r.name, r.pattern.String(), r.Upstream
+	req.Record.Priority = r.Priority
 	switch {
 	case req.preflight && (found.Missed || !r.cors.Grants(req.HTTP)):
 		return &gate.Refusal{Reason: record.CORSRefused, Rule: r.name}

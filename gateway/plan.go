@@ -14,6 +14,7 @@ import (
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
 	"github.com/tidegate/tidegate/limits"
+	"github.com/tidegate/tidegate/limits/shed"
 	"github.com/tidegate/tidegate/telemetry"
 )
 
@@ -23,6 +24,7 @@ const authFailures = "auth/failures"
 // Plan is settings that have passed every check. It can be committed once.
 type Plan struct {
 	snapshot *snapshot
+	pools    map[string]shed.Settings
 }
 
 // Has reports whether the plan can still produce a series of metrics.
@@ -37,7 +39,7 @@ func Prepare(doc *config.Document) (*Plan, error) {
 	if doc.At == nil {
 		return nil, doc.Report.Err()
 	}
-	p := planner{Document: doc, snapshot: emptySnapshot(), lanes: canary.NewLanes(doc.Preview)}
+	p := planner{Document: doc, snapshot: emptySnapshot(), lanes: canary.NewLanes(doc.Preview), pools: map[string]shed.Settings{}}
 	p.snapshot.trusted, p.snapshot.dns = doc.TrustedProxies, doc.DNS
 	p.snapshot.waiting, p.snapshot.directory.Unsure = doc.Waiting, doc.Provisional
 	p.identities()
@@ -60,13 +62,14 @@ func Prepare(doc *config.Document) (*Plan, error) {
 	if err := doc.Report.Err(); err != nil {
 		return nil, err
 	}
-	return &Plan{snapshot: p.snapshot}, nil
+	return &Plan{snapshot: p.snapshot, pools: p.pools}, nil
 }
 
 type planner struct {
 	*config.Document
 	snapshot *snapshot
 	lanes    *canary.Lanes
+	pools    map[string]shed.Settings
 	// allConsumers is what references to consumers are checked against, or nil if they could not be read. It is
 	// also nil with a consumers_file, where removing a consumer must revoke it whatever still names it.
 	allConsumers *auth.Directory

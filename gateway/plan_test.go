@@ -211,10 +211,7 @@ func TestOneMistakeGetsOneMessageThatNamesItsCause(t *testing.T) {
 func TestASettingThatDoesNothingYetIsRefusedByName(t *testing.T) {
 	for word, text := range map[string]string{
 		"rls":     file("rls: { listen: :8081 }", "", ""),
-		"health":  file("", "health: { path: /healthz }", ""),
-		"pool":    file("", "shed: { pool: shared }", ""),
 		"rollout": file("", twoReleases+", canary: { baseline: stable, rollout: { candidate: v2 } }", ""),
-		"retries": file("", "", "retries: 2"),
 		"unit":    file("limits: { l: { rate: 1/s, unit: tokens } }", "", ""),
 		"model":   file("limits: { l: { rate: 1/s, key: model } }", "", ""),
 	} {

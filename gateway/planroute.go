@@ -13,7 +13,7 @@ import (
 )
 
 // forwardingKeys are the keys of a route that mean nothing without an upstream.
-var forwardingKeys = []string{"strip_prefix", "rewrite", "request_headers", "compress", "max_body", "timeout", "idle_timeout"}
+var forwardingKeys = []string{"strip_prefix", "rewrite", "request_headers", "compress", "max_body", "timeout", "idle_timeout", "retries", "breaker", "fallback"}
 
 // loggedHeaders are those whose values go into a request's record.
 var loggedHeaders = []string{"Host", problem.RequestIDHeader}
@@ -104,10 +104,15 @@ func (p *planner) forwarding(r *route, at *check.Field) {
 	r.service = p.snapshot.services[r.Upstream]
 	r.Rewrite = r.Rewrite.WithStrip(r.StripPrefix, r.Match, at)
 	r.RequestHeaders.Check(at.Key("request_headers"))
+	r.Retries.Check(at.Key("retries"), r.timeout())
+	if r.Breaker != nil {
+		r.Breaker.Check(at.Key("breaker"))
+	}
+	p.fallbacks(r, at)
 	switch {
 	case !at.Require("upstream", "NAME"):
 	case r.service != nil:
-		r.checkParams(r.service.settings.Canary.Selectors(), at.Key("upstream"), at)
+		r.checkParams(r.service.selectors(), at.Key("upstream"), at)
 	case readable(p.At.Key("upstreams"), len(p.Upstreams)):
 		at.Key("upstream").NoSuch("upstream", r.Upstream, maps.Keys(p.Upstreams))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/config"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/retry"
 	"github.com/tidegate/tidegate/internal/upstream"
 )
 
@@ -17,7 +18,7 @@ const untaggedRelease = "default"
 var validTag = regexp.MustCompile(`^[A-Za-z0-9_.+-]+$`)
 
 func (p *planner) service(name string, settings config.Upstream, at *check.Field) *service {
-	s := &service{name: name, settings: settings, releases: map[string]*release{}, tls: settings.TLS.Load(at.Key("tls"), p.Files)}
+	s := &service{name: name, settings: settings, releases: map[string]*release{}, budget: new(retry.Budget), tls: settings.TLS.Load(at.Key("tls"), p.Files)}
 	split := settings.Canary
 	var tags []string
 	for tag, field := range named(settings.Releases, at.Key("releases")) {
@@ -49,6 +50,10 @@ func (p *planner) service(name string, settings config.Upstream, at *check.Field
 	if settings.Breaker != nil {
 		settings.Breaker.Check(at.Key("breaker"))
 	}
+	settings.Balancing.Check(at)
+	if settings.Shed != nil {
+		p.shed(s, at.Key("shed"))
+	}
 	if field := at.Key("tls"); field.Present() && at.Known() && !s.usesTLS() {
 		field.KeyErrorf(`"tls" has no effect, since no endpoint starts with https://`)
 	}
@@ -56,16 +61,33 @@ func (p *planner) service(name string, settings config.Upstream, at *check.Field
 	return s
 }
 
+// shed reports settings that differ from those of another upstream of the pool, which has one shedder.
+func (p *planner) shed(s *service, at *check.Field) {
+	s.settings.Shed.Check(at)
+	own := *s.settings.Shed
+	own.Pool = s.shedName()
+	if first, found := p.pools[own.Pool]; !found {
+		p.pools[own.Pool] = own
+	} else if first != own {
+		at.Errorf("differs from the `shed` of an earlier upstream in the pool %s; give them all the same", check.Quote(own.Pool))
+	}
+}
+
 func (p *planner) release(name string, settings config.Release, at *check.Field) *release {
 	if at.Require("endpoints", "[http://127.0.0.1:3000]") && len(settings.Endpoints) == 0 {
 		at.Key("endpoints").Errorf("is empty; add an endpoint")
 	}
 	endpoints := slices.Clone(settings.Endpoints)
-	for i, e := range endpoints {
+	for i, member := range endpoints {
+		member.Check(at.Key("endpoints").Index(i))
+		e := member.Endpoint
 		if e.Kind == upstream.Unix {
-			endpoints[i].Address = p.Files.Resolve(e.Address)
+			endpoints[i].Endpoint.Address = p.Files.Resolve(e.Address)
 		}
 		if field := at.Key("endpoints").Index(i); e.Kind == "" && slices.ContainsFunc(p.Listen, func(l listen.Settings) bool { return l.Address.Receives(e.Address) }) {
+			if field.Key("url").Present() {
+				field = field.Key("url")
+			}
 			field.Errorf("%s is where the gateway itself listens, so requests would go round for ever", field.Word())
 		}
 	}
@@ -74,7 +96,7 @@ func (p *planner) release(name string, settings config.Release, at *check.Field)
 
 func (s *service) usesTLS() bool {
 	for _, r := range s.releases {
-		if slices.ContainsFunc(r.endpoints, func(e upstream.Endpoint) bool { return e.Protocol == upstream.HTTPS }) {
+		if slices.ContainsFunc(r.endpoints, func(m upstream.Member) bool { return m.Endpoint.Protocol == upstream.HTTPS }) {
 			return true
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/retry"
 	"github.com/tidegate/tidegate/routes"
 )
 
@@ -28,7 +29,12 @@ type request struct {
 	route        *route
 	preflight    bool
 	upstreamPath string
-	choice       canary.Choice
+	assigned     canary.Choice
+	// requestHolds are told how the request ended.
+	requestHolds gate.Holds
+	ended        gate.Result
+	// body is nil unless it is being kept for a retry.
+	body *retry.Body
 	// replying is set once a reply is being sent. After that an error cannot be written.
 	replying bool
 }
@@ -104,36 +110,43 @@ func (req *request) run() *gate.Refusal {
 	}
 
 	req.Record.Phase = record.Admitting
-	var holds gate.Holds
-	var result gate.Result
-	defer func() { holds.Done(result) }()
-	if refusal := req.admit(&holds); refusal != nil {
-		result = refused(refusal)
+	defer func() { req.requestHolds.Done(req.ended) }()
+	if refusal := req.letIn(); refusal != nil {
+		req.ended = refused(refusal)
 		return refusal
 	}
-	if req.route.service != nil {
-		return req.forward(&holds, &result)
+	// Only a caller who has been let in gets a fallback.
+	if refusal := req.requestHolds.Admit(req.HTTP.Context(), req.route.gates, &req.Request); refusal != nil {
+		req.ended = refused(refusal)
+		return req.fallBack(refusal)
+	}
+	if s := req.route.service; s != nil {
+		if refusal := req.forward(s, req.assigned, req.route.attemptGates(s.releases[req.assigned.Release])); refusal != nil {
+			return req.fallBack(refusal)
+		}
+		return nil
 	}
 	answer := req.ownAnswer()
 	// The route's own answer is what the limits were there to count, so it is not refunded.
-	result = gate.Result{Status: answer.Status, Sent: true, EndedBy: record.Gateway}
+	req.ended = gate.Result{Status: answer.Status, Sent: true, EndedBy: record.Gateway}
 	req.answer(answer, req.route.name)
 	return nil
 }
 
-func (req *request) admit(holds *gate.Holds) *gate.Refusal {
-	ctx, r := req.HTTP.Context(), req.route
-	if refusal := holds.Admit(ctx, r.guards, &req.Request); refusal != nil {
+// letIn identifies the caller, and assigns a release to one whom the route takes.
+func (req *request) letIn() *gate.Refusal {
+	r := req.route
+	if refusal := req.requestHolds.Admit(req.HTTP.Context(), r.guards, &req.Request); refusal != nil {
 		return refusal
 	}
 	if r.MaxBody > 0 && req.HTTP.ContentLength > int64(r.MaxBody) {
 		return &gate.Refusal{Reason: record.BodyTooLarge, Rule: r.name}
 	}
 	if r.service != nil {
-		req.choice = r.service.splitter.Assign(&req.Request)
-		req.Record.Assignment = req.choice.Assignment
+		req.assigned = r.service.splitter.Assign(&req.Request)
+		req.Record.Assignment = req.assigned.Assignment
 	}
-	return holds.Admit(ctx, r.gates, &req.Request)
+	return nil
 }
 
 func refused(refusal *gate.Refusal) gate.Result {

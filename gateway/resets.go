@@ -29,15 +29,14 @@ func (g *Gateway) Resets(plan *Plan) []Reset {
 			resets = append(resets, Reset{"limit", name, "its scope changes"})
 		}
 	}
-	for name, s := range current.services {
-		edited := cmp.Or(next.services[name], &service{})
-		if s.shedder != nil && edited.settings.Shed == nil {
+	for name := range current.shedders {
+		if _, kept := plan.pools[name]; !kept {
 			resets = append(resets, Reset{"shed", name, removed})
 		}
-		for _, r := range s.releases {
-			if r.breaker != nil && (edited.settings.Breaker == nil || edited.releases[r.name] == nil) {
-				resets = append(resets, Reset{"breaker", name + "/" + r.name, removed})
-			}
+	}
+	for name := range current.breakers {
+		if !next.wantsBreaker(name) {
+			resets = append(resets, Reset{"breaker", name, removed})
 		}
 	}
 	slices.SortFunc(resets, func(a, b Reset) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })

@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"crypto/tls"
+	"slices"
+	"time"
 
 	"github.com/tidegate/tidegate/breaker"
 	"github.com/tidegate/tidegate/canary"
@@ -10,6 +12,8 @@ import (
 	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/retry"
+	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
 	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/limits"
@@ -34,6 +38,9 @@ type snapshot struct {
 	waiting bool
 
 	revision uint64
+	// breakers and shedders have all that there are, by name.
+	breakers map[string]*breaker.Breaker
+	shedders map[string]*shed.Shedder
 	// httpsPort is that of the first listener with TLS.
 	httpsPort string
 }
@@ -64,11 +71,23 @@ type route struct {
 	cors       *edit.CORS
 	rules      limits.Rules
 	// service is nil if the gateway answers by itself: with fixed, or else with a redirect.
-	service *service
-	fixed   *edit.Answer
+	service   *service
+	fixed     *edit.Answer
+	fallbacks map[config.Trouble]*fallback
 
 	// guards identify and let in the caller, before a release is assigned; gates are the limits, after.
 	guards, gates gate.Chain
+	breaker       *breaker.Breaker
+}
+
+func (r *route) timeout() time.Duration { return r.Timeout.Or(defaultTimeout) }
+
+// attemptGates returns those that each attempt at one of the route's own releases passes.
+func (r *route) attemptGates(release *release) gate.Chain {
+	if r.breaker == nil {
+		return release.gates
+	}
+	return attemptGates(r.service, r.breaker, release.breaker)
 }
 
 // service is an entry under `upstreams`.
@@ -80,13 +99,19 @@ type service struct {
 	releases map[string]*release
 
 	shedder *shed.Shedder
+	budget  *retry.Budget
+}
+
+// selectors returns all that the upstream reads of a request.
+func (s *service) selectors() selector.List {
+	return slices.Concat(s.settings.Canary.Selectors(), s.settings.Hash)
 }
 
 type release struct {
 	name string
 	// tagged is false for the one release of an upstream that names none.
 	tagged    bool
-	endpoints []upstream.Endpoint
+	endpoints []upstream.Member
 
 	pool    *upstream.Pool
 	breaker *breaker.Breaker
@@ -95,5 +120,8 @@ type release struct {
 }
 
 func emptySnapshot() *snapshot {
-	return &snapshot{routes: map[string]*route{}, services: map[string]*service{}, rules: map[string]*limits.Rule{}, directory: auth.NewDirectory()}
+	return &snapshot{
+		breakers: map[string]*breaker.Breaker{}, shedders: map[string]*shed.Shedder{},
+		routes: map[string]*route{}, services: map[string]*service{}, rules: map[string]*limits.Rule{}, directory: auth.NewDirectory(),
+	}
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/status"
@@ -13,13 +14,9 @@ import (
 func (g *Gateway) Status() status.Traffic {
 	snap := g.current.Load()
 	traffic := status.Traffic{
-		Routes: len(snap.routes), InFlight: g.InFlight(), Upstreams: []status.Upstream{},
-		Counters: status.Counters{Keys: g.Local.Len(), Overflowed: g.Local.Overflowed()},
+		Routes: len(snap.routes), InFlight: g.InFlight(), Protection: g.Protection(),
+		Counters: status.Counters{Keys: g.Local.Len(), Overflowed: g.Local.Overflowed()}, Certificates: map[string]time.Time{},
 	}
-	for _, name := range slices.Sorted(maps.Keys(snap.services)) {
-		traffic.Upstreams = append(traffic.Upstreams, snap.services[name].status())
-	}
-	traffic.Certificates = map[string]time.Time{}
 	for _, l := range snap.listeners {
 		if l.tls != nil {
 			l.tls.AddExpiries(traffic.Certificates)
@@ -28,28 +25,52 @@ func (g *Gateway) Status() status.Traffic {
 	return traffic
 }
 
+// Protection returns the state of the upstreams, and of the routes' breakers.
+func (g *Gateway) Protection() status.Protection {
+	snap, protection := g.current.Load(), status.Protection{Upstreams: []status.Upstream{}}
+	for _, name := range slices.Sorted(maps.Keys(snap.services)) {
+		protection.Upstreams = append(protection.Upstreams, snap.services[name].status())
+	}
+	for _, name := range slices.Sorted(maps.Keys(snap.breakers)) {
+		if route, ofRoute := strings.CutPrefix(name, routeBreakerPrefix); ofRoute {
+			state, forced := snap.breakers[name].State()
+			protection.RouteBreakers = append(protection.RouteBreakers, status.RouteBreaker{Route: route, State: string(state), Forced: forced})
+		}
+	}
+	return protection
+}
+
 func (s *service) status() status.Upstream {
 	state := status.Upstream{Name: s.name}
 	if s.shedder != nil {
 		state.Shed = new(shedStatus(s.shedder.Status()))
+		state.Shed.Pool = s.settings.Shed.Pool
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.releases)) {
 		r := s.releases[name]
-		release := status.Release{Name: name, Share: s.splitter.Share(name)}
-		for _, endpoint := range r.endpoints {
-			release.Endpoints = append(release.Endpoints, endpoint.String())
+		release := status.Release{Name: name, Share: s.splitter.Share(name), Endpoints: r.endpointNames(), Addresses: []status.Address{}}
+		for _, a := range r.pool.Addresses() {
+			release.Addresses = append(release.Addresses, status.Address{Address: a.Address, Condition: string(a.Condition), Cause: a.Cause, InFlight: a.InFlight, Weight: a.Weight})
 		}
 		if r.breaker != nil {
-			release.Breaker = string(r.breaker.State())
+			breakerState, forced := r.breaker.State()
+			release.Breaker, release.Forced = string(breakerState), forced
 		}
 		state.Releases = append(state.Releases, release)
 	}
 	return state
 }
 
+func (r *release) endpointNames() (names []string) {
+	for _, member := range r.endpoints {
+		names = append(names, member.Endpoint.String())
+	}
+	return names
+}
+
 func shedStatus(s shed.Status) status.Shed {
 	return status.Shed{
-		Limit: s.Limit, InFlight: s.InFlight, Why: string(s.Why),
+		Limit: s.Limit, InFlight: s.InFlight, Queued: s.Queued, Why: string(s.Why),
 		BaselineMS: float64(s.Baseline.Microseconds()) / 1000, LatencyMS: float64(s.Latency.Microseconds()) / 1000,
 	}
 }

@@ -11,23 +11,26 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	buildDesc      = describe("tidegate_build_info", "Always 1.", "version")
-	revisionDesc   = describe("tidegate_config_revision", "The revision that is serving.")
-	rejectedDesc   = describe("tidegate_config_rejected", "1 while the file holds an edit that was refused.")
-	inFlightDesc   = describe("tidegate_requests_in_flight", "Requests that have not ended, streams and tunnels included.")
-	openDesc       = describe("tidegate_connections_open", "Callers' connections.")
-	maxOpenDesc    = describe("tidegate_connections_max", "The most connections that the node takes.")
-	expiryDesc     = describe("tidegate_certificate_expiry_timestamp_seconds", "When the certificate files for a name expire.", "name")
-	redisDesc      = describe("tidegate_redis_up", "0 while the node counts global limits alone.")
-	natsDesc       = describe("tidegate_nats_up", "0 while NATS is unreachable.")
-	redisCallsDesc = describe("tidegate_redis_calls_total", "Scripts sent to Redis.")
-	keysDesc       = describe("tidegate_limit_keys", "Limit counters in this process.")
-	overflowDesc   = describe("tidegate_limit_overflow_total", "Requests that shared a counter because the table was full.")
-	droppedDesc    = describe("tidegate_dropped_total", "Log lines, spans and events that were not delivered.", "queue")
-	shedLimitDesc  = describe("tidegate_shed_limit", "The learned concurrency limit, or 0 while there is none.", "upstream")
-	shedFlightDesc = describe("tidegate_shed_in_flight", "Requests waiting for the upstream's headers.", "upstream")
-	shareDesc      = describe("tidegate_release_share", "The part of users that the weights send to a release.", "upstream", "release")
-	breakerDesc    = describe("tidegate_breaker_state", "1 for the state that a breaker is in.", "upstream", "release", "state")
+	buildDesc        = describe("tidegate_build_info", "Always 1.", "version")
+	revisionDesc     = describe("tidegate_config_revision", "The revision that is serving.")
+	rejectedDesc     = describe("tidegate_config_rejected", "1 while the file holds an edit that was refused.")
+	inFlightDesc     = describe("tidegate_requests_in_flight", "Requests that have not ended, streams and tunnels included.")
+	openDesc         = describe("tidegate_connections_open", "Callers' connections.")
+	maxOpenDesc      = describe("tidegate_connections_max", "The most connections that the node takes.")
+	expiryDesc       = describe("tidegate_certificate_expiry_timestamp_seconds", "When the certificate files for a name expire.", "name")
+	redisDesc        = describe("tidegate_redis_up", "0 while the node counts global limits alone.")
+	natsDesc         = describe("tidegate_nats_up", "0 while NATS is unreachable.")
+	redisCallsDesc   = describe("tidegate_redis_calls_total", "Scripts sent to Redis.")
+	keysDesc         = describe("tidegate_limit_keys", "Limit counters in this process.")
+	overflowDesc     = describe("tidegate_limit_overflow_total", "Requests that shared a counter because the table was full.")
+	droppedDesc      = describe("tidegate_dropped_total", "Log lines, spans and events that were not delivered.", "queue")
+	shedLimitDesc    = describe("tidegate_shed_limit", "The learned concurrency limit, or 0 while there is none.", "upstream")
+	shedFlightDesc   = describe("tidegate_shed_in_flight", "Requests waiting for the upstream's headers.", "upstream")
+	shedQueueDesc    = describe("tidegate_shed_queued", "Requests waiting for a place.", "upstream")
+	addressesDesc    = describe("tidegate_upstream_addresses", "A release's addresses in each condition.", "upstream", "release", "condition")
+	routeBreakerDesc = describe("tidegate_route_breaker_state", "1 for the state that a route's own breaker is in.", "route", "state")
+	shareDesc        = describe("tidegate_release_share", "The part of users that the weights send to a release.", "upstream", "release")
+	breakerDesc      = describe("tidegate_breaker_state", "1 for the state that a breaker is in.", "upstream", "release", "state")
 )
 
 // gauges shows the node's status as metrics.
@@ -60,16 +63,34 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		gauge(expiryDesc, float64(expiry.Unix()), name)
 	}
 	for _, upstream := range node.Upstreams {
-		if upstream.Shed != nil {
-			gauge(shedLimitDesc, float64(upstream.Shed.Limit), upstream.Name)
-			gauge(shedFlightDesc, float64(upstream.Shed.InFlight), upstream.Name)
+		showUpstream(upstream, gauge)
+	}
+	for _, b := range node.RouteBreakers {
+		for _, state := range breakerStates {
+			gauge(routeBreakerDesc, oneIf(b.State == state), b.Route, state)
 		}
-		for _, release := range upstream.Releases {
-			gauge(shareDesc, release.Share, upstream.Name, release.Name)
-			if release.Breaker == "" {
-				continue
-			}
-			for _, state := range []string{"closed", "open", "half_open"} {
+	}
+}
+
+var breakerStates = []string{"closed", "open", "half_open"}
+
+func showUpstream(upstream status.Upstream, gauge func(*prometheus.Desc, float64, ...string)) {
+	if upstream.Shed != nil {
+		gauge(shedLimitDesc, float64(upstream.Shed.Limit), upstream.Name)
+		gauge(shedFlightDesc, float64(upstream.Shed.InFlight), upstream.Name)
+		gauge(shedQueueDesc, float64(upstream.Shed.Queued), upstream.Name)
+	}
+	for _, release := range upstream.Releases {
+		gauge(shareDesc, release.Share, upstream.Name, release.Name)
+		conditions := map[string]float64{"up": 0, "down": 0, "ejected": 0}
+		for _, address := range release.Addresses {
+			conditions[address.Condition]++
+		}
+		for condition, count := range conditions {
+			gauge(addressesDesc, count, upstream.Name, release.Name, condition)
+		}
+		for _, state := range breakerStates {
+			if release.Breaker != "" {
 				gauge(breakerDesc, oneIf(release.Breaker == state), upstream.Name, release.Name, state)
 			}
 		}

@@ -30,6 +30,8 @@ var (
 		"Requests that did not get the upstream's whole reply, by reason and rule.", slices.Concat(seriesLabels, []string{"reason", "rule"}), nil)
 	shadowDesc = prometheus.NewDesc("tidegate_limit_shadow_total",
 		"Requests that a shadow limit judged, by its verdict and that of the enforced limits.", slices.Concat(seriesLabels, []string{"rule", "shadow", "enforced"}), nil)
+	fallbacksDesc = prometheus.NewDesc("tidegate_fallbacks_total",
+		"Requests that were given to a fallback, by the reason.", slices.Concat(seriesLabels, []string{"reason"}), nil)
 	attemptsDesc = prometheus.NewDesc("tidegate_upstream_attempts_total",
 		"Tries at an endpoint: ok, failed or abandoned.", slices.Concat(seriesLabels, []string{"outcome"}), nil)
 )
@@ -57,11 +59,12 @@ type shadowVerdict struct {
 type figures struct {
 	duration, latency prometheus.Histogram
 
-	mu       sync.Mutex // guards the maps
-	statuses map[int]float64
-	reasons  map[reasonAndRule]float64
-	attempts map[string]float64
-	shadows  map[shadowVerdict]float64
+	mu        sync.Mutex // guards the maps
+	statuses  map[int]float64
+	reasons   map[reasonAndRule]float64
+	attempts  map[string]float64
+	fallbacks map[record.Reason]float64
+	shadows   map[shadowVerdict]float64
 }
 
 func newMetrics(node func() status.Node) *metrics {
@@ -84,12 +87,15 @@ func (m *metrics) count(rec *record.Record) {
 	if rec.Reason != "" {
 		f.reasons[reasonAndRule{rec.Reason, rec.Rule}]++
 	}
+	if rec.Fallback != nil {
+		f.fallbacks[rec.Fallback.Reason]++
+	}
 	for _, v := range rec.Verdicts {
 		if v.Shadow && v.Outcome != record.Skipped {
 			f.shadows[shadowVerdict{v.Rule, v.Outcome, limitsVerdict(rec)}]++
 		}
 	}
-	for _, attempt := range rec.Attempts {
+	for _, attempt := range rec.OwnAttempts() {
 		if attempt.Status != 0 {
 			f.latency.Observe(attempt.Latency.Seconds())
 		}
@@ -132,7 +138,8 @@ func (m *metrics) figures(s Series) *figures {
 		m.series[s] = &figures{
 			duration: histogram("tidegate_request_duration_seconds", "Time from a request's headers to its end."),
 			latency:  histogram("tidegate_upstream_latency_seconds", "Time that the upstream took to send headers."),
-			statuses: map[int]float64{}, reasons: map[reasonAndRule]float64{}, attempts: map[string]float64{}, shadows: map[shadowVerdict]float64{},
+			statuses: map[int]float64{}, reasons: map[reasonAndRule]float64{}, attempts: map[string]float64{},
+			fallbacks: map[record.Reason]float64{}, shadows: map[shadowVerdict]float64{},
 		}
 	}
 	return m.series[s]
@@ -160,6 +167,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		}
 		f.mu.Lock()
 		statuses, reasons, attempts, shadows := maps.Clone(f.statuses), maps.Clone(f.reasons), maps.Clone(f.attempts), maps.Clone(f.shadows)
+		fallbacks := maps.Clone(f.fallbacks)
 		f.mu.Unlock()
 		for code, value := range statuses {
 			counter(requestsDesc, value, strconv.Itoa(code))
@@ -169,6 +177,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		}
 		for key, value := range shadows {
 			counter(shadowDesc, value, key.rule, string(key.shadow), string(key.enforced))
+		}
+		for reason, value := range fallbacks {
+			counter(fallbacksDesc, value, string(reason))
 		}
 		for outcome, value := range attempts {
 			counter(attemptsDesc, value, outcome)

@@ -40,7 +40,8 @@ func explainCommand() *cobra.Command {
 func printExplanation(out *screen, e gateway.Explanation) {
 	rows := append(decisions(&e.Record), []string{"Listener", e.Listener})
 	if e.Record.Status == 0 {
-		out.line("It would be passed to %s, as %s.", e.Record.Upstream, e.UpstreamPath)
+		upstream, _ := e.Record.Destination()
+		out.line("It would be passed to %s, as %s.", upstream, e.UpstreamPath)
 		rows = append(rows, []string{"Endpoints", strings.Join(e.Endpoints, ", ")})
 	} else {
 		out.line("It would get %s", ending(&e.Record))

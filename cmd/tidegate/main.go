@@ -32,7 +32,7 @@ func main() {
 		root.AddCommand(cmd)
 	}
 	root.AddCommand(
-		statusCommand(), whyCommand(), explainCommand(), tailCommand(), limitsCommand(),
+		statusCommand(), whyCommand(), explainCommand(), tailCommand(), limitsCommand(), upstreamsCommand(), breakerCommand(),
 		configCommand(), applyCommand(), historyCommand(), diffCommand(), rollbackCommand(), versionCommand(),
 	)
 	if err := root.Execute(); err != nil {

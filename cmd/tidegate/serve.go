@@ -41,6 +41,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 	var chores sync.WaitGroup
 	chores.Go(func() { n.keeper.Run(ctx, n.hangups) })
 	chores.Go(func() { n.overlay.Run(ctx) })
+	chores.Go(func() { n.shareLearning(ctx) })
 	chores.Go(func() { n.tidy(ctx, reopen) })
 	select {
 	case <-ctx.Done():
@@ -66,6 +67,7 @@ func (n *node) tidy(ctx context.Context, reopen <-chan os.Signal) {
 			n.counting.Local.Sweep()
 		case <-saves:
 			n.saveCounters()
+			n.gateway.Tick()
 		case <-reopen:
 			n.reporter.ReopenAccessLog(n.applied.Load().accessLog)
 		}

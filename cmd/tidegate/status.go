@@ -112,7 +112,7 @@ func printUpstreams(out *screen, upstreams []status.Upstream) {
 				hidden++
 				continue
 			}
-			rows = append(rows, []string{u.Name, r.Name, fmt.Sprintf("%.4g%%", r.Share*100), r.Breaker, shedding})
+			rows = append(rows, []string{u.Name, r.Name, fmt.Sprintf("%.4g%%", r.Share*100), breakerState(r.Breaker, r.Forced), shedding})
 		}
 	}
 	if len(rows) > 1 {

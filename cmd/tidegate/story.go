@@ -51,6 +51,12 @@ func decisions(rec *record.Record) [][]string {
 	if rec.Release != "" {
 		rows = append(rows, []string{"Release", fmt.Sprintf("%s of %s: %s", rec.Release, rec.Upstream, cmp.Or(bases[rec.Basis], string(rec.Basis)))})
 	}
+	if rec.Priority != record.Normal || rec.CallerPriority != record.Normal {
+		rows = append(rows, []string{"Priority", fmt.Sprintf("%s, and the caller's is %s", rec.Priority, rec.CallerPriority)})
+	}
+	if f := rec.Fallback; f != nil {
+		rows = append(rows, []string{"Fallback", fmt.Sprintf("%s, for %s by %s", cmp.Or(f.Upstream, "a fixed reply"), f.Reason, f.Rule)})
+	}
 	return rows
 }
 
@@ -101,6 +107,12 @@ func printAttempts(out *screen, attempts []record.Attempt) {
 		}
 		if a.Reason != "" {
 			results = append(results, strings.TrimSuffix(string(a.Reason)+": "+a.Cause, ": "))
+		}
+		if a.GRPCStatus != 0 {
+			results = append(results, fmt.Sprint("gRPC status ", a.GRPCStatus))
+		}
+		if a.Unretried != "" {
+			results = append(results, "not retried, since "+a.Unretried)
 		}
 		if !a.Sent {
 			results = append(results, "nothing was sent")

@@ -89,6 +89,7 @@ func Site(parts Parts) listen.Site {
 	s.registerTraffic()
 	s.registerOverlay()
 	s.registerLimits()
+	s.registerBreakers()
 	return s
 }
 

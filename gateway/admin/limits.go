@@ -11,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/fleet"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/limits"
 )
 
@@ -63,14 +64,18 @@ type KeyParams struct {
 	Tier string `json:"tier,omitempty" query:"tier" maxLength:"256" doc:"The caller's tier, if the settings do not say"`
 }
 
-// Questions is what the node answers for the rest of its fleet about its limits.
+// Questions is what the node answers for the rest of its fleet about its limits and upstreams.
 type Questions struct {
-	reports *fleet.Question[string, map[string]limits.Report]
-	usage   *fleet.Question[gateway.LimitOrder, *Counter]
+	reports   *fleet.Question[string, map[string]limits.Report]
+	usage     *fleet.Question[gateway.LimitOrder, *Counter]
+	upstreams *fleet.Question[struct{}, status.Protection]
 }
 
 // NewQuestions starts answering.
 func NewQuestions(roster *fleet.Roster, g *gateway.Gateway) (q Questions, err error) {
+	if q.upstreams, err = fleet.NewQuestion(roster, "upstreams", func(struct{}) status.Protection { return g.Protection() }); err != nil {
+		return q, err
+	}
 	// An empty name asks for the counts of all limits, without their keys.
 	if q.reports, err = fleet.NewQuestion(roster, "limits", func(name string) map[string]limits.Report {
 		reports := map[string]limits.Report{}

@@ -23,6 +23,8 @@ const flushAfter = 10 * time.Millisecond
 // maxStatus is the last status that HTTP/1 can carry. HTTP/2 sends it as text of any length.
 const maxStatus = 999
 
+var errDeclined = errors.New("the reply was declined")
+
 // exchange is one attempt through ReverseProxy.
 type exchange struct {
 	proxy    *Standard
@@ -168,11 +170,15 @@ func (x *exchange) receive(res *http.Response) error {
 		}
 	}
 	x.status, x.latency = res.StatusCode, x.watchdog.restart(x.call.IdleTimeout)
+	result := gate.Result{Status: x.status, Latency: x.latency, Sent: true}
+	if x.call.Hooks.Declines(result) {
+		return errDeclined
+	}
 	x.reply.awaitInterims()
 	x.reframe(res)
 	x.length = res.ContentLength
 	dropInventedCacheControl(res.Header)
-	x.call.Hooks.EditReply(gate.Result{Status: x.status, Latency: x.latency, Sent: true}, res.Header)
+	x.call.Hooks.EditReply(result, res.Header)
 	x.reply.statusInHeaders = statusInHeaders(res)
 	if x.upload.unfinished() {
 		x.reply.overlapUpload()

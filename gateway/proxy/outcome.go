@@ -1,14 +1,11 @@
 package proxy
 
 import (
-	"crypto/tls"
 	"errors"
-	"io"
-	"net"
-	"syscall"
 
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/sockets"
 )
 
 func (x *exchange) outcome() Outcome {
@@ -36,6 +33,8 @@ func (x *exchange) blame() (record.Reason, string) {
 		return "", ""
 	case stopping:
 		return record.ShuttingDown, ""
+	case errors.Is(x.failure, errDeclined):
+		return record.UpstreamFailed, ""
 	case x.upload.overLimit():
 		return record.BodyTooLarge, ""
 	case headersTooLarge(x.failure):
@@ -67,33 +66,9 @@ func (x *exchange) blame() (record.Reason, string) {
 	case errors.Is(x.ungreeted, errNotHTTP2):
 		return record.UpstreamUnreachable, "endpoint does not speak HTTP/2"
 	case !x.sent:
-		return record.UpstreamUnreachable, describe(x.failure, "connection failed")
+		return record.UpstreamUnreachable, sockets.Describe(x.failure, "connection failed")
 	case x.cut:
 		return record.UpstreamBroke, "body cut short"
 	}
-	return record.UpstreamBroke, describe(x.failure, "closed or invalid reply")
-}
-
-// describe returns a fixed phrase, because an error's own text can quote what the upstream sent.
-func describe(err error, otherwise string) string {
-	var certificate *tls.CertificateVerificationError
-	var notTLS tls.RecordHeaderError
-	var network net.Error
-	switch {
-	case errors.Is(err, syscall.ECONNREFUSED):
-		return "connection refused"
-	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
-		return "connection reset"
-	case errors.Is(err, syscall.ENOENT):
-		return "no such socket"
-	case errors.As(err, &certificate):
-		return "certificate not trusted"
-	case errors.As(err, &notTLS):
-		return "endpoint does not speak TLS"
-	case errors.As(err, &network) && network.Timeout():
-		return "connection timed out"
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return "connection closed"
-	}
-	return otherwise
+	return record.UpstreamBroke, sockets.Describe(x.failure, "closed or invalid reply")
 }

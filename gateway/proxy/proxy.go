@@ -46,7 +46,10 @@ type Hooks interface {
 	EditRequest(header http.Header)
 	// EditTrailers gets the request's trailers before they are sent. It may run on another goroutine.
 	EditTrailers(trailer http.Header)
-	// EditReply is called once, when the final reply's headers arrive and before they are passed on.
+	// Declines is asked when the final reply's headers arrive. If so, the reply is dropped, and the attempt ends as
+	// record.UpstreamFailed.
+	Declines(result gate.Result) bool
+	// EditReply is called once, before the headers of a reply that is not declined are passed on.
 	EditReply(result gate.Result, header http.Header)
 }
 

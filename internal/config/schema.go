@@ -6,8 +6,10 @@ import (
 	"sync"
 
 	"github.com/tidegate/tidegate/canary"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
+	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/internal/yamldoc"
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/limits/shed"
@@ -46,6 +48,8 @@ func forms() map[reflect.Type]yamldoc.Form {
 		reflect.TypeFor[canary.Sticky]():     {Pattern: selects + "|" + yamldoc.AnyCase("none"), Examples: append([]string{"none"}, selectors...)},
 		reflect.TypeFor[limits.Allowance]():  {Pattern: yamldoc.AnyCase("unlimited")},
 		reflect.TypeFor[limits.Zone]():       {Examples: []string{"UTC", "Europe/Berlin", "America/New_York"}},
+		reflect.TypeFor[record.Priority]():   {Pattern: yamldoc.AnyCase("critical", "high", "normal", "low"), Examples: []string{"critical", "high", "normal", "low"}},
+		reflect.TypeFor[upstream.Eject]():    {Pattern: yamldoc.AnyCase("off", "false")},
 		reflect.TypeFor[shed.Settings]():     {Pattern: yamldoc.AnyCase("adaptive")},
 	}
 }

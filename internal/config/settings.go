@@ -13,6 +13,8 @@ import (
 	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/files"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/retry"
 	"github.com/tidegate/tidegate/internal/units"
 	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/limits"
@@ -82,11 +84,12 @@ type Upstream struct {
 	TLS      upstream.TLSSettings `yaml:"tls" doc:"How https endpoints are verified, and a client certificate for them."`
 	Shed     *shed.Settings       `yaml:"shed" doc:"Refuse what would only queue, with adaptive. Default: off."`
 	Breaker  *breaker.Settings    `yaml:"breaker" doc:"A breaker for each release, for which {} takes the defaults. Default: off."`
+	upstream.Balancing
 }
 
 // Release is one version of an upstream.
 type Release struct {
-	Endpoints []upstream.Endpoint `yaml:"endpoints" doc:"Where requests go, such as http://127.0.0.1:3000."`
+	Endpoints []upstream.Member `yaml:"endpoints" doc:"Where requests go, such as http://127.0.0.1:3000."`
 }
 
 // Route is one entry under `routes`. It has one of an upstream, a redirect and a reply.
@@ -99,27 +102,52 @@ type Route struct {
 	CORS         *edit.CORSSettings `yaml:"cors" doc:"Answer preflights and replace the upstream's CORS headers. Default: off."`
 	ReplyHeaders edit.Headers       `yaml:"reply_headers" doc:"Changes to the headers of every reply, refusals included."`
 
+	Priority record.Priority `yaml:"priority" doc:"Who is served first under overload: critical, high, normal or low. Default: normal."`
+
 	Upstream string         `yaml:"upstream" doc:"The name of the upstream to forward to."`
 	Redirect *edit.Redirect `yaml:"redirect" doc:"Answer with a redirect, instead of forwarding."`
 	Reply    *edit.Reply    `yaml:"reply" doc:"Answer with a fixed reply, instead of forwarding."`
 
 	// These need an upstream.
-	StripPrefix    bool           `yaml:"strip_prefix" doc:"Remove the matched prefix. Default: false."`
-	Rewrite        edit.Rewrite   `yaml:"rewrite" doc:"Changes to the path and the host that the upstream gets."`
-	RequestHeaders edit.Headers   `yaml:"request_headers" doc:"Changes to the headers that the upstream gets."`
-	Compress       bool           `yaml:"compress" doc:"Compress replies with gzip. Default: false."`
-	MaxBody        units.Size     `yaml:"max_body" doc:"The largest request body. Default: no limit."`
-	Timeout        units.Duration `yaml:"timeout" doc:"The longest wait for the reply's headers. Default: 60s."`
-	IdleTimeout    units.Duration `yaml:"idle_timeout" doc:"How long a reply or a tunnel may pass no bytes. Default: 10m."`
+	StripPrefix    bool              `yaml:"strip_prefix" doc:"Remove the matched prefix. Default: false."`
+	Rewrite        edit.Rewrite      `yaml:"rewrite" doc:"Changes to the path and the host that the upstream gets."`
+	RequestHeaders edit.Headers      `yaml:"request_headers" doc:"Changes to the headers that the upstream gets."`
+	Compress       bool              `yaml:"compress" doc:"Compress replies with gzip. Default: false."`
+	MaxBody        units.Size        `yaml:"max_body" doc:"The largest request body. Default: no limit."`
+	Timeout        units.Duration    `yaml:"timeout" doc:"The longest wait for the reply's headers. Default: 60s."`
+	IdleTimeout    units.Duration    `yaml:"idle_timeout" doc:"How long a reply or a tunnel may pass no bytes. Default: 10m."`
+	Retries        *retry.Settings   `yaml:"retries" doc:"How many times a failed request is tried again. Default: once, if its connection failed."`
+	Breaker        *breaker.Settings `yaml:"breaker" doc:"A breaker for this route's requests alone. Default: off."`
+	Fallbacks      []Fallback        `yaml:"fallback" doc:"What answers when the upstream cannot. Default: the gateway's error."`
+}
+
+// Fallback is one entry of a route's `fallback`. It has one of an upstream and a reply.
+type Fallback struct {
+	On       []Trouble   `yaml:"on" doc:"What it is for. Default: shed, breaker_open and failed."`
+	Upstream string      `yaml:"upstream" doc:"The name of another upstream to forward to."`
+	Reply    *edit.Reply `yaml:"reply" doc:"A fixed reply."`
+}
+
+// Trouble is what a fallback can be for.
+type Trouble string
+
+// The troubles.
+const (
+	Shed        Trouble = "shed"
+	BreakerOpen Trouble = "breaker_open"
+	Failed      Trouble = "failed"
+	Limited     Trouble = "limited"
+)
+
+// Choices lists the troubles.
+func (Trouble) Choices() []string {
+	return []string{string(Shed), string(BreakerOpen), string(Failed), string(Limited)}
 }
 
 // planned lists the keys that are refused by name because nothing acts on them yet.
 var planned = map[reflect.Type][]string{
 	reflect.TypeFor[Settings]():        {"rls"},
-	reflect.TypeFor[auth.Consumer]():   {"priority"},
-	reflect.TypeFor[Upstream]():        {"health", "llm"},
-	reflect.TypeFor[Route]():           {"priority", "retries"},
+	reflect.TypeFor[Upstream]():        {"llm"},
 	reflect.TypeFor[canary.Settings](): {"rollout", "goals"},
-	reflect.TypeFor[shed.Settings]():   {"pool", "min", "max"},
 	reflect.TypeFor[limits.Settings](): {"unit"},
 }

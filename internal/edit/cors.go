@@ -62,7 +62,7 @@ func (n *HeaderName) UnmarshalText(text []byte) error {
 // alwaysExposed lets a page read why it was refused, and what served it.
 var alwaysExposed = []HeaderName{
 	"RateLimit", "RateLimit-Policy", "X-RateLimit-Limit", "X-RateLimit-Remaining", "X-RateLimit-Reset",
-	"Retry-After", "X-Release-Tag", "X-Request-Id", "X-Tidegate-Reason",
+	"Retry-After", "X-Release-Tag", "X-Request-Id", "X-Tidegate-Reason", "X-Tidegate-Fallback",
 }
 
 const defaultMaxAge = 10 * time.Minute

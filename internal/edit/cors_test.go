@@ -39,7 +39,7 @@ func TestAPreflightIsGrantedByOriginMethodAndHeaders(t *testing.T) {
 
 func TestAReplyHasThePolicysHeadersOnceAndNotTheUpstreams(t *testing.T) {
 	const exposed = "Expose-Headers: X-Total, Ratelimit, Ratelimit-Policy, X-Ratelimit-Limit, X-Ratelimit-Remaining, X-Ratelimit-Reset, " +
-		"Retry-After, X-Release-Tag, X-Request-Id, X-Tidegate-Reason"
+		"Retry-After, X-Release-Tag, X-Request-Id, X-Tidegate-Reason, X-Tidegate-Fallback"
 	policy := policyOf(t, "origins: https://a.test, methods: [GET], credentials: true, expose: x-total")
 	for _, c := range [][3]string{
 		{"Origin: https://a.test", "Access-Control-Allow-Origin: *|Vary: Cookie, origin", "Allow-Credentials: true|Allow-Origin: https://a.test|" + exposed + "|Vary: Cookie, origin"},

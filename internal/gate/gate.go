@@ -90,3 +90,8 @@ type Result struct {
 	Retried bool
 	Usage   record.Usage
 }
+
+// Failed reports whether the upstream is to blame: it answered 5xx, or did not answer.
+func (r Result) Failed() bool {
+	return r.Status >= http.StatusInternalServerError || r.Status == 0 && r.Reason != "" && r.EndedBy == record.Upstream
+}

@@ -49,6 +49,12 @@ func grpcType(r *http.Request) string {
 	return ""
 }
 
+// StatusOfCall returns the gRPC status in a reply's headers, or in the trailers that have been added to them.
+func StatusOfCall(header http.Header) (code int, given bool) {
+	code, err := strconv.Atoi(header.Get("Grpc-Status") + strings.Join(header[http.TrailerPrefix+"Grpc-Status"], ""))
+	return code, err == nil
+}
+
 // writeGRPC sends a reply that is nothing but headers, as gRPC does for a call that fails at once.
 func writeGRPC(w http.ResponseWriter, contentType string, problem details, wait time.Duration) {
 	header := w.Header()

@@ -51,8 +51,8 @@ func Write(w http.ResponseWriter, r *http.Request, refusal gate.Refusal, request
 	}
 	header := w.Header()
 	if meaning.Status == http.StatusTooManyRequests || meaning.Status == http.StatusServiceUnavailable {
-		body.RetryAfter = max(1, int64((refusal.RetryAfter+time.Second-1)/time.Second))
-		header.Set("Retry-After", strconv.FormatInt(body.RetryAfter, 10))
+		body.RetryAfter = wholeSeconds(refusal.RetryAfter)
+		header.Set("Retry-After", RetryAfter(refusal.RetryAfter))
 	}
 	if meaning.Status == http.StatusUnauthorized {
 		header.Set("WWW-Authenticate", `Bearer realm="tidegate"`)
@@ -72,6 +72,11 @@ func Write(w http.ResponseWriter, r *http.Request, refusal gate.Refusal, request
 	n, _ := w.Write(encoded)
 	return n
 }
+
+func wholeSeconds(wait time.Duration) int64 { return max(1, int64((wait+time.Second-1)/time.Second)) }
+
+// RetryAfter returns the value of that header for a wait.
+func RetryAfter(wait time.Duration) string { return strconv.FormatInt(wholeSeconds(wait), 10) }
 
 // WriteReadiness answers a probe. It is plain text, since being unready is an answer and not an error.
 func WriteReadiness(w http.ResponseWriter, ready bool) {

@@ -68,6 +68,7 @@ const (
 	InternalError       Reason = "internal_error"
 	UpstreamUnreachable Reason = "upstream_unreachable"
 	UpstreamBroke       Reason = "upstream_broke"
+	UpstreamFailed      Reason = "upstream_failed"
 	GRPCFailed          Reason = "grpc_failed"
 	Overloaded          Reason = "overloaded"
 	BreakerOpen         Reason = "breaker_open"
@@ -114,10 +115,11 @@ var Reasons = map[Reason]Meaning{
 	InternalError:       {http.StatusInternalServerError, Gateway, "The gateway failed."},
 	UpstreamUnreachable: {http.StatusBadGateway, Upstream, "The gateway could not connect to the service."},
 	UpstreamBroke:       {http.StatusBadGateway, Upstream, "The service broke off or sent an invalid reply."},
+	UpstreamFailed:      {http.StatusBadGateway, Upstream, "The service answered with an error."},
 	GRPCFailed:          {http.StatusBadGateway, Gateway, "The service did not answer the gRPC call over HTTP/2."},
 	Overloaded:          {http.StatusServiceUnavailable, Gateway, "The service has more requests than it can handle."},
 	BreakerOpen:         {http.StatusServiceUnavailable, Gateway, "The service is failing and is being given time to recover."},
-	NoEndpoint:          {http.StatusServiceUnavailable, Upstream, "The service's name has no address."},
+	NoEndpoint:          {http.StatusServiceUnavailable, Upstream, "The service has no healthy address."},
 	AuthUnavailable:     {http.StatusServiceUnavailable, Gateway, "The credentials cannot be checked at the moment."},
 	TooManyConnections:  {http.StatusServiceUnavailable, Gateway, "The gateway has all the connections that it takes."},
 	NoSettings:          {http.StatusServiceUnavailable, Gateway, "The gateway is waiting for its fleet's settings."},

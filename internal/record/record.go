@@ -7,6 +7,7 @@ package record
 import (
 	"math"
 	"net/netip"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -33,6 +34,8 @@ type Record struct {
 	Identity
 	Assignment
 
+	Fallback *Fallback `json:"fallback,omitempty"`
+
 	Ending
 	Duration Millis `json:"duration_ms"`
 	Usage
@@ -40,6 +43,31 @@ type Record struct {
 	Verdicts []Verdict `json:"verdicts,omitempty"`
 	Attempts []Attempt `json:"attempts,omitempty"`
 	Trace
+}
+
+// Fallback says that a reply stood in for the route's own. Without an upstream it was a fixed one.
+type Fallback struct {
+	// Reason and Rule are how the request would have ended.
+	Reason   Reason `json:"reason"`
+	Rule     string `json:"rule"`
+	Upstream string `json:"upstream,omitempty"`
+	Release  string `json:"release,omitempty"`
+}
+
+// Destination returns the upstream and the release that the request was last meant for.
+func (r *Record) Destination() (upstream, release string) {
+	if r.Fallback != nil && r.Fallback.Upstream != "" {
+		return r.Fallback.Upstream, r.Fallback.Release
+	}
+	return r.Upstream, r.Release
+}
+
+// OwnAttempts returns those at the route's own upstream.
+func (r *Record) OwnAttempts() []Attempt {
+	if i := slices.IndexFunc(r.Attempts, func(a Attempt) bool { return a.Fallback }); i >= 0 {
+		return r.Attempts[:i]
+	}
+	return r.Attempts
 }
 
 // Identity is who the caller proved to be. It is empty on a route without authentication.
@@ -82,7 +110,7 @@ type Verdict struct {
 	Cause string `json:"cause,omitempty"`
 	// Alone marks a global limit that this node judged by itself because Redis was failing.
 	Alone bool `json:"alone,omitempty"`
-	// Shadow marks a limit that refuses nobody, or not this key, and Overridden one that an operator has changed.
+	// Shadow marks a limit that refuses nobody, or not this key, and Overridden a rule that an operator has changed.
 	Shadow     bool `json:"shadow,omitempty"`
 	Overridden bool `json:"overridden,omitempty"`
 	// Cost is left out if it is 1.
@@ -137,7 +165,8 @@ type Attempt struct {
 	// Sent is false only if it is certain that the endpoint received nothing.
 	Sent bool `json:"sent"`
 	// Status is the upstream's, or zero if it gave none.
-	Status int `json:"status,omitempty"`
+	Status     int `json:"status,omitempty"`
+	GRPCStatus int `json:"grpc_status,omitempty"`
 	// Latency is how long the upstream took to send headers once it had the request, or had been waited for
 	// when the attempt ended without any.
 	Latency  Millis `json:"latency_ms"`
@@ -145,7 +174,10 @@ type Attempt struct {
 	// Reason and Cause are set if the attempt did not run to its end. Cause is a fixed phrase.
 	Reason Reason `json:"reason,omitempty"`
 	Cause  string `json:"cause,omitempty"`
-	SpanID SpanID `json:"-"`
+	// Unretried is a fixed phrase for why a retry that was due was not made.
+	Unretried string `json:"unretried,omitempty"`
+	Fallback  bool   `json:"fallback,omitempty"`
+	SpanID    SpanID `json:"-"`
 }
 
 // Usage is what a request consumed.
@@ -182,10 +214,10 @@ func (r *Record) Refused() bool {
 
 // Failed reports whether the request was let through, and then got a 5xx or no whole reply.
 func (r *Record) Failed() bool {
-	return !r.Refused() && (r.Status >= 500 || r.Reason != "" && r.Reason != ClientLeft)
+	return !r.Refused() && (r.Status >= 500 || len(r.Attempts) > 0 && r.Attempts[len(r.Attempts)-1].Failed() || r.Reason != "" && r.Reason != ClientLeft)
 }
 
 // Failed reports whether the upstream is to blame: it answered 5xx, or did not answer whole.
 func (a Attempt) Failed() bool {
-	return a.Status >= 500 || a.Reason != "" && a.Reason.Party() == Upstream
+	return LikeHTTP(a.GRPCStatus, a.Status) >= 500 || a.Reason != "" && a.Reason.Party() == Upstream
 }

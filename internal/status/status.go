@@ -54,11 +54,24 @@ type Connections struct {
 
 // Traffic is the state of the chain.
 type Traffic struct {
-	Routes       int                  `json:"routes"`
-	InFlight     int64                `json:"in_flight"`
-	Counters     Counters             `json:"counters"`
-	Upstreams    []Upstream           `json:"upstreams"`
+	Routes   int      `json:"routes"`
+	InFlight int64    `json:"in_flight"`
+	Counters Counters `json:"counters"`
+	Protection
 	Certificates map[string]time.Time `json:"certificates,omitempty" doc:"When the certificate files for each name expire"`
+}
+
+// Protection is how the node stands toward its upstreams.
+type Protection struct {
+	Upstreams     []Upstream     `json:"upstreams"`
+	RouteBreakers []RouteBreaker `json:"route_breakers,omitempty"`
+}
+
+// RouteBreaker is the state of a route's own breaker.
+type RouteBreaker struct {
+	Route  string `json:"route"`
+	State  string `json:"state" enum:"closed,open,half_open"`
+	Forced bool   `json:"forced,omitempty"`
 }
 
 // Counters is the state of the table of limit counters.
@@ -77,8 +90,10 @@ type Upstream struct {
 
 // Shed is the state of an upstream's shedder.
 type Shed struct {
+	Pool       string  `json:"pool,omitempty" doc:"If set, the figures are those of all upstreams in it"`
 	Limit      int     `json:"limit" doc:"0 while the upstream is not overloaded"`
 	InFlight   int     `json:"in_flight"`
+	Queued     int     `json:"queued"`
 	BaselineMS float64 `json:"baseline_ms"`
 	LatencyMS  float64 `json:"latency_ms"`
 	Why        string  `json:"why" doc:"The reason for the last control step"`
@@ -86,8 +101,19 @@ type Shed struct {
 
 // Release is the state of one release.
 type Release struct {
-	Name      string   `json:"name"`
-	Share     float64  `json:"share" doc:"The part of users that the weights send here, from 0 to 1"`
-	Endpoints []string `json:"endpoints"`
-	Breaker   string   `json:"breaker,omitempty" enum:"closed,open,half_open"`
+	Name      string    `json:"name"`
+	Share     float64   `json:"share" doc:"The part of users that the weights send here, from 0 to 1"`
+	Endpoints []string  `json:"endpoints"`
+	Addresses []Address `json:"addresses" doc:"Those of the endpoints, as far as they have been looked up"`
+	Breaker   string    `json:"breaker,omitempty" enum:"closed,open,half_open"`
+	Forced    bool      `json:"forced,omitempty" doc:"An operator holds the breaker so"`
+}
+
+// Address is the state of one address of a release.
+type Address struct {
+	Address   string  `json:"address"`
+	Condition string  `json:"condition" enum:"up,down,ejected" doc:"Down is by health checks, and ejected by failed requests"`
+	Cause     string  `json:"cause,omitempty"`
+	InFlight  int     `json:"in_flight"`
+	Weight    float64 `json:"weight" doc:"Lower during a slow start"`
 }

@@ -18,8 +18,6 @@ import (
 
 const (
 	defaultRefresh = 5 * time.Second
-	// weightSteps is how finely SRV weights are followed: the heaviest record gets this many turns.
-	weightSteps = 20
 	// parallelLookups bounds the look-ups of one SRV name's targets.
 	parallelLookups = 16
 )
@@ -116,30 +114,23 @@ func resolve(ctx context.Context, r resolver, e Endpoint, last answer) (answer, 
 	return answer{targets: byWeight(records, found), hosts: hosts}, err
 }
 
-// byWeight gives each record turns in proportion to its weight among those of its priority, and at least one.
-func byWeight(records []*net.SRV, found [][]Target) []Target {
-	heaviest, lightest := map[uint16]int{}, map[uint16]int{}
+// byWeight gives each record's addresses its weight against the heaviest of its priority, and numbers the priorities
+// from 0. The records are in order of priority.
+func byWeight(records []*net.SRV, found [][]Target) (targets []Target) {
+	heaviest := map[uint16]uint16{}
 	for _, record := range records {
-		weight := max(1, int(record.Weight))
-		heaviest[record.Priority] = max(heaviest[record.Priority], weight)
-		lightest[record.Priority] = min(cmp.Or(lightest[record.Priority], weight), weight)
+		heaviest[record.Priority] = max(heaviest[record.Priority], record.Weight, 1)
 	}
-	var targets []Target
-	for round := range weightSteps {
-		for i, record := range records {
-			most := heaviest[record.Priority]
-			turns := (weightSteps*max(1, int(record.Weight)) + most/2) / most
-			// Spreading a record's turns over the rounds keeps the heavy ones from coming in a run.
-			if round > 0 && (most == lightest[record.Priority] || round*turns%weightSteps >= turns) {
-				continue
-			}
-			for _, target := range found[i] {
-				target.priority = record.Priority
-				targets = append(targets, target)
-			}
+	rank := 0
+	for i, record := range records {
+		if i > 0 && record.Priority != records[i-1].Priority && len(targets) > 0 {
+			rank = targets[len(targets)-1].priority + 1
+		}
+		for _, target := range found[i] {
+			target.priority, target.weight = rank, float64(max(record.Weight, 1))/float64(heaviest[record.Priority])
+			targets = append(targets, target)
 		}
 	}
-	slices.SortStableFunc(targets, func(a, b Target) int { return cmp.Compare(a.priority, b.priority) })
 	return targets
 }
 
@@ -153,7 +144,7 @@ func targetsAt(e Endpoint, addresses []netip.Addr, port string) []Target {
 	var families [2][]Target
 	for _, addr := range slices.Compact(addresses) {
 		family := &families[addr.BitLen()/128]
-		*family = append(*family, Target{Endpoint: e, Dial: net.JoinHostPort(addr.String(), port)})
+		*family = append(*family, Target{Endpoint: e, Dial: net.JoinHostPort(addr.String(), port), weight: 1})
 	}
 	var targets []Target
 	for i := range max(len(families[0]), len(families[1])) {

@@ -131,8 +131,9 @@ type Target struct {
 	Endpoint
 	// Dial is ip:port, or a socket's path.
 	Dial string
-	// priority is an SRV record's. Only the lowest that has a usable target is used.
-	priority uint16
+	// priority is the rank of an SRV record's. Only the lowest that has a usable target is used.
+	priority int
+	weight   float64
 }
 
 func (t Target) String() string {

@@ -3,10 +3,8 @@ package upstream
 import (
 	"context"
 	"errors"
-	"maps"
 	"net"
 	"net/url"
-	"slices"
 	"sync"
 	"time"
 )
@@ -17,7 +15,6 @@ const (
 	staleWait = 250 * time.Millisecond
 	// retryLookup is how soon a name with no address is looked up again.
 	retryLookup = time.Second
-	avoidFor    = 10 * time.Second
 )
 
 // nameState is how the last look-up went. A name starts as working, so that only trouble and its end are news.
@@ -45,13 +42,12 @@ type name struct {
 	last    answer     // replaced, never changed
 	state   nameState
 	askedAt time.Time
-	avoided map[string]time.Time
 	// looking is nil unless a lookup is under way, and is closed once that is not worth waiting for.
 	looking <-chan struct{}
 }
 
-// targets returns the addresses that take turns, and all that there are.
-func (n *name) targets(ctx context.Context) (usable, all []Target) {
+// targets returns the name's addresses, which must not be changed.
+func (n *name) targets(ctx context.Context) []Target {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.looking == nil {
@@ -65,7 +61,7 @@ func (n *name) targets(ctx context.Context) (usable, all []Target) {
 		}
 		n.mu.Lock()
 	}
-	return n.usable(), n.last.targets
+	return n.last.targets
 }
 
 func (n *name) refreshIfDue() {
@@ -139,30 +135,4 @@ func brief(err error) error {
 func gone(err error) bool {
 	dns, ok := errors.AsType[*net.DNSError](err)
 	return ok && dns.IsNotFound
-}
-
-// usable returns the best priority's addresses that are not being avoided. If all are, none is.
-func (n *name) usable() []Target {
-	now := n.now()
-	maps.DeleteFunc(n.avoided, func(_ string, until time.Time) bool { return now.After(until) })
-	usable := n.last.targets
-	if len(n.avoided) > 0 {
-		usable = slices.DeleteFunc(slices.Clone(usable), func(t Target) bool { return !n.avoided[t.Dial].IsZero() })
-	}
-	if len(usable) == 0 {
-		usable = n.last.targets
-	}
-	if worse := slices.IndexFunc(usable, func(t Target) bool { return t.priority != usable[0].priority }); worse >= 0 {
-		return usable[:worse]
-	}
-	return usable
-}
-
-func (n *name) avoid(address string) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.avoided == nil {
-		n.avoided = map[string]time.Time{}
-	}
-	n.avoided[address] = n.now().Add(avoidFor)
 }

@@ -1,106 +1,162 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
-const (
-	// maxTries allows one retry of a request that could not connect. Names get more, since half of a name's
-	// addresses may be of a family that this machine cannot reach.
-	maxTries, maxTriesWithNames = 2, 4
-)
-
-// Pool lets a release's addresses take turns.
-type Pool struct {
-	turns *atomic.Uint64
-	fixed []Target
-	names []*name
+// Options is what a pool needs besides its members.
+type Options struct {
+	Balancing
+	DNS DNS
+	TLS TLS
+	Now func() time.Time
+	// OnName is told when a name starts failing or is gone, and with a nil cause when it works again. OnAddress is
+	// told when an address changes its condition. Neither may block or call the pool.
+	OnName    func(name string, cause error)
+	OnAddress func(Address)
 }
 
-// NewPool returns the pool of a list of endpoints. It takes over the turn, and what is known of each name,
-// from the previous pool, which may be nil. onChange is told when a name starts failing or is gone, and with a
-// nil cause when it works again.
-func NewPool(endpoints []Endpoint, dns DNS, now func() time.Time, previous *Pool, onChange func(name string, cause error)) *Pool {
-	if previous == nil {
-		previous = &Pool{turns: new(atomic.Uint64)}
-	}
-	known := map[Endpoint]*name{}
+// Pool is the addresses of a release under one revision of the settings.
+type Pool struct {
+	Options
+	*lineage
+	fixed []Target
+	names []*name
+	// weights has each name's.
+	weights []int
+	stop    context.CancelFunc
+
+	// These are guarded by the lineage's lock.
+	answers [][]Target
+	seats   []seat
+	lineup  lineup
+}
+
+// lineage is what a release's pools share, one after another.
+type lineage struct {
+	mu   sync.Mutex // guards the fields below, and every server
+	turn uint64
+	// epoch rises whenever a server's condition changes.
+	epoch uint64
+}
+
+// seat is an address in a pool.
+type seat struct {
+	Target
+	*server
+}
+
+type seatID struct {
+	endpoint Endpoint
+	dial     string
+}
+
+// NewPool takes over the turn, and what is known of each name and address, from the previous pool, which may be nil.
+// It starts any health checks, which go on until Stop.
+func NewPool(members []Member, options Options, previous *Pool) *Pool {
+	previous = cmp.Or(previous, &Pool{lineage: &lineage{}})
+	p, known := &Pool{Options: options, lineage: previous.lineage}, map[Endpoint]*name{}
 	for _, n := range previous.names {
 		known[n.endpoint] = n
 	}
-	p := &Pool{turns: previous.turns}
-	for _, e := range endpoints {
-		switch n := known[e]; {
-		case !e.named():
-			p.fixed = append(p.fixed, Target{Endpoint: e, Dial: e.Address})
-		case n != nil && n.dns.equal(dns):
-			p.names = append(p.names, n)
-		default:
-			fresh := &name{endpoint: e, dns: dns, resolvers: dns.resolvers(), now: now, onChange: onChange}
+	for _, m := range members {
+		e, n, weight := m.Endpoint, known[m.Endpoint], cmp.Or(m.Weight, 1)
+		if !e.named() {
+			p.fixed = append(p.fixed, Target{Endpoint: e, Dial: e.Address, weight: float64(weight)})
+			continue
+		}
+		if n == nil || !n.dns.equal(options.DNS) {
+			fresh := &name{endpoint: e, dns: options.DNS, resolvers: options.DNS.resolvers(), now: options.Now, onChange: options.OnName}
 			if n != nil {
 				_, fresh.state = n.known()
 			}
-			p.names = append(p.names, fresh)
+			n = fresh
 		}
+		p.names, p.weights = append(p.names, n), append(p.weights, weight)
+	}
+	answers := make([][]Target, len(p.names))
+	for i, n := range p.names {
+		last, _ := n.known()
+		answers[i] = last.targets
+	}
+	p.mu.Lock()
+	p.seats = previous.seats
+	p.reseat(answers)
+	p.mu.Unlock()
+	if p.Health != nil {
+		var ctx context.Context
+		ctx, p.stop = context.WithCancel(context.Background())
+		go p.checkAll(ctx)
 	}
 	return p
 }
 
-// Turn is the addresses that one request may try, in order.
-type Turn struct {
-	targets [maxTriesWithNames]Target
-	// Tries is how many attempts the request may make to connect. It is 0 if there is no address.
-	Tries int
+// Stop ends the health checks.
+func (p *Pool) Stop() {
+	if p.stop != nil {
+		p.stop()
+	}
 }
 
-// Next returns the next request's turn. It may wait for a name to be looked up, until ctx is done.
-//
-// A retry moves on from the request's own turn and does not take another, or a dead endpoint would be first in
-// line for every request. After those that take turns come the addresses of a lower priority, or being avoided.
-func (p *Pool) Next(ctx context.Context) (turn Turn) {
-	usable, tries := p.fixed, maxTries
-	var spare []Target
+// HasNames reports whether any endpoint is looked up in DNS.
+func (p *Pool) HasNames() bool { return len(p.names) > 0 }
+
+// lock brings the seats up to date with DNS, and returns with the pool locked. It may wait for a name to be looked
+// up, until ctx is done.
+func (p *Pool) lock(ctx context.Context) {
+	var stack [4][]Target
+	answers := stack[:0]
 	for _, n := range p.names {
-		some, all := n.targets(ctx)
-		usable, spare, tries = join(usable, some), join(spare, all), maxTriesWithNames
+		answers = append(answers, n.targets(ctx))
 	}
-	first := p.turns.Add(1) - 1
-	turn.fill(usable, first, tries)
-	turn.fill(spare, 0, tries)
-	return turn
+	p.mu.Lock()
+	// An answer is replaced, never changed, so its first element tells it from any other.
+	if !slices.EqualFunc(answers, p.answers, func(a, b []Target) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }) {
+		p.reseat(slices.Clone(answers))
+	}
 }
 
-// join never writes to either list, and copies only if it has to.
-func join(a, b []Target) []Target {
-	if len(a) == 0 {
-		return b
-	}
-	return append(slices.Clip(a), b...)
-}
-
-// fill goes once round the targets from first, and takes each address once, until there are so many tries.
-func (t *Turn) fill(targets []Target, first uint64, tries int) {
-	for i, count := uint64(0), uint64(len(targets)); i < count && t.Tries < tries; i++ {
-		target := targets[(first+i)%count]
-		if !slices.ContainsFunc(t.targets[:t.Tries], func(taken Target) bool { return taken.Dial == target.Dial }) {
-			t.targets[t.Tries] = target
-			t.Tries++
+// reseat keeps the servers of the addresses that stay. An address that is listed twice has both weights.
+func (p *Pool) reseat(answers [][]Target) {
+	targets, servers, places := slices.Clone(p.fixed), map[seatID]*server{}, map[seatID]int{}
+	for i, answer := range answers {
+		for _, target := range answer {
+			target.weight *= float64(p.weights[i])
+			targets = append(targets, target)
 		}
 	}
+	for _, s := range p.seats {
+		servers[seatID{s.Endpoint, s.Dial}] = s.server
+	}
+	p.answers, p.seats, p.lineup = answers, nil, lineup{}
+	for _, target := range targets {
+		id := seatID{target.Endpoint, target.Dial}
+		if place, twice := places[id]; twice {
+			p.seats[place].weight += target.weight
+			continue
+		}
+		s := servers[id]
+		if s == nil {
+			// The first addresses of all have nobody to ease in beside.
+			if s = new(server); len(servers) > 0 {
+				s.joined = p.Now()
+			}
+		}
+		places[id], p.seats = len(p.seats), append(p.seats, seat{target, s})
+	}
 }
 
-// Pick returns the address for an attempt, counted from 0.
-func (t *Turn) Pick(attempt int) Target { return t.targets[attempt] }
-
-// Unreachable notes that an address could not be connected to. If it is one of several of a name, the others
-// are used for a while.
-func (p *Pool) Unreachable(target Target) {
-	for _, n := range p.names {
-		if n.endpoint == target.Endpoint {
-			n.avoid(target.Dial)
-		}
+// Addresses returns how each stands. It looks nothing up.
+func (p *Pool) Addresses() []Address {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	addresses, now := make([]Address, len(p.seats)), p.Now()
+	for i, s := range p.seats {
+		addresses[i] = p.describe(s, now)
 	}
+	return addresses
 }

@@ -5,11 +5,15 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/record"
 
 	"github.com/tidegate/tidegate/internal/units"
 )
@@ -65,23 +69,32 @@ func poolOn(t *testing.T, endpoint string, servers ...resolver) *Pool {
 	if err := e.UnmarshalText([]byte(endpoint)); err != nil {
 		t.Fatal(err)
 	}
-	p := NewPool([]Endpoint{e}, DNS{}, time.Now, nil, func(string, error) {})
+	p := NewPool([]Member{{Endpoint: e}}, Options{Now: time.Now, OnName: func(string, error) {}, OnAddress: func(Address) {}}, nil)
 	p.names[0].resolvers = servers
 	t.Cleanup(func() { time.Sleep(lookupTimeout) })
 	return p
 }
 
-func expectTurn(t *testing.T, p *Pool, want string, wantWait time.Duration) Turn {
+func expectTurn(t *testing.T, p *Pool, want string, wantWait time.Duration) {
 	t.Helper()
-	start, turn := time.Now(), p.Next(t.Context())
-	var got []string
-	for attempt := range turn.Tries {
-		got = append(got, strings.TrimSuffix(turn.Pick(attempt).Dial, ":80"))
+	start := time.Now()
+	var got, tried []string
+	for use := p.Pick(t.Context(), Want{}); use != nil; use = p.Pick(t.Context(), Want{Tried: tried}) {
+		got, tried = append(got, strings.TrimSuffix(use.Dial, ":80")), append(tried, use.Dial)
+		use.End(gate.Result{}, "")
 	}
 	if waited := time.Since(start); strings.Join(got, " ") != want || waited != wantWait {
 		t.Fatalf("got %q after %v, want %q after %v", got, waited, want, wantWait)
 	}
-	return turn
+}
+
+func refuseConnections(p *Pool, hosts ...string) {
+	for _, s := range p.seats {
+		if slices.Contains(hosts, strings.TrimSuffix(s.Dial, ":80")) {
+			s.inFlight++
+			(&Use{Target: s.Target, pool: p, server: s.server}).End(gate.Result{Reason: record.UpstreamUnreachable, EndedBy: record.Upstream}, "connection refused")
+		}
+	}
 }
 
 func TestOnlyTheFirstRequestAndOneAfterAnIdleSpellWaitForDNS(t *testing.T) {
@@ -149,11 +162,11 @@ func TestDNSServerThatAnsweredIsAskedFirst(t *testing.T) {
 func TestRetriesAlternateFamiliesAndAnUnreachableAddressGoesLastForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := poolOn(t, "app", &zone{hosts: map[string]string{"app": "fd00::1 10.0.0.2 10.0.0.1"}})
-		turn := expectTurn(t, p, "10.0.0.1 [fd00::1] 10.0.0.2", 0)
-		p.Unreachable(turn.Pick(1))
+		expectTurn(t, p, "10.0.0.1 [fd00::1] 10.0.0.2", 0)
+		refuseConnections(p, "[fd00::1]")
 		expectTurn(t, p, "10.0.0.2 10.0.0.1 [fd00::1]", 0)
 		expectTurn(t, p, "10.0.0.1 10.0.0.2 [fd00::1]", 0)
-		time.Sleep(avoidFor + 1)
+		time.Sleep(defaultEjectFor + 1)
 		expectTurn(t, p, "10.0.0.1 [fd00::1] 10.0.0.2", 0)
 	})
 }
@@ -167,13 +180,10 @@ func TestRetriesNeverRepeatAHeavyRecordAndReachTheNextPriority(t *testing.T) {
 				{Target: "light", Port: 80, Priority: 1}, {Target: "heavy", Port: 80, Priority: 1, Weight: 1000},
 			},
 		})
-		turn := expectTurn(t, p, "10.0.0.1 10.0.0.2 10.0.0.3", 0)
-		expectTurn(t, p, "10.0.0.2 10.0.0.1 10.0.0.3", 0)
 		expectTurn(t, p, "10.0.0.1 10.0.0.2 10.0.0.3", 0)
-		p.Unreachable(turn.Pick(0))
-		p.Unreachable(turn.Pick(1))
+		refuseConnections(p, "10.0.0.1", "10.0.0.2")
 		expectTurn(t, p, "10.0.0.3 10.0.0.1 10.0.0.2", 0)
-		p.Unreachable(turn.Pick(2))
+		refuseConnections(p, "10.0.0.3")
 		expectTurn(t, p, "10.0.0.1 10.0.0.2 10.0.0.3", 0)
 	})
 }

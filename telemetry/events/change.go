@@ -49,14 +49,28 @@ type OperatorActed struct {
 	Summary string `json:"summary"`
 }
 
-// BreakerChanged says that a release's breaker has moved. Requests and Failures are what opened a closed one.
+// BreakerChanged says that the breaker of a release, or of a route, has moved. Requests, Failures and Slow are what
+// opened a closed one.
 type BreakerChanged struct {
 	Upstream string `json:"upstream"`
-	Release  string `json:"release"`
+	Release  string `json:"release,omitempty"`
+	Route    string `json:"route,omitempty"`
 	From     string `json:"from"`
 	To       string `json:"to"`
+	Why      string `json:"why"`
 	Requests uint32 `json:"requests,omitempty"`
 	Failures uint32 `json:"failures,omitempty"`
+	Slow     uint32 `json:"slow,omitempty"`
+	PauseMS  int64  `json:"pause_ms,omitempty"`
+}
+
+// EndpointChanged says that an address has been taken out of service, or is back.
+type EndpointChanged struct {
+	Upstream  string `json:"upstream"`
+	Release   string `json:"release"`
+	Address   string `json:"address"`
+	Condition string `json:"condition"`
+	Cause     string `json:"cause,omitempty"`
 }
 
 // ShedChanged says that an upstream's concurrency limit was set or lifted.
@@ -120,6 +134,7 @@ func (DNSChanged) Kind() string         { return "dns.changed" }
 func (ProxyUntrusted) Kind() string     { return "proxy.untrusted" }
 func (OperatorActed) Kind() string      { return "operator.acted" }
 func (SeedIgnored) Kind() string        { return "config.ignored" }
+func (EndpointChanged) Kind() string    { return "endpoint.changed" }
 func (NodeStarted) Kind() string        { return "node.started" }
 func (NodeStopping) Kind() string       { return "node.stopping" }
 func (ConfigApplied) Kind() string      { return "config.applied" }
@@ -129,15 +144,16 @@ func (ShedChanged) Kind() string        { return "shed.changed" }
 func (RedisChanged) Kind() string       { return "redis.changed" }
 func (NATSChanged) Kind() string        { return "nats.changed" }
 
-func (o Outcome) Trouble() bool        { return !o.OK }
-func (ProxyUntrusted) Trouble() bool   { return true }
-func (OperatorActed) Trouble() bool    { return false }
-func (SeedIgnored) Trouble() bool      { return true }
-func (NodeStarted) Trouble() bool      { return false }
-func (NodeStopping) Trouble() bool     { return false }
-func (ConfigApplied) Trouble() bool    { return false }
-func (ConfigRejected) Trouble() bool   { return true }
-func (c BreakerChanged) Trouble() bool { return c.To == "open" }
-func (c ShedChanged) Trouble() bool    { return c.Limit > 0 }
-func (c RedisChanged) Trouble() bool   { return !c.Up }
-func (c NATSChanged) Trouble() bool    { return !c.Up }
+func (o Outcome) Trouble() bool         { return !o.OK }
+func (ProxyUntrusted) Trouble() bool    { return true }
+func (OperatorActed) Trouble() bool     { return false }
+func (SeedIgnored) Trouble() bool       { return true }
+func (NodeStarted) Trouble() bool       { return false }
+func (NodeStopping) Trouble() bool      { return false }
+func (ConfigApplied) Trouble() bool     { return false }
+func (ConfigRejected) Trouble() bool    { return true }
+func (c BreakerChanged) Trouble() bool  { return c.To == "open" }
+func (c ShedChanged) Trouble() bool     { return c.Limit > 0 }
+func (c RedisChanged) Trouble() bool    { return !c.Up }
+func (c NATSChanged) Trouble() bool     { return !c.Up }
+func (c EndpointChanged) Trouble() bool { return c.Condition != "up" }

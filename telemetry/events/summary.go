@@ -95,8 +95,8 @@ func (row *Row) count(rec *record.Record) {
 		row.Refused = increment(row.Refused, rec.Reason)
 	}
 	row.countRules(rec)
-	if n := len(rec.Attempts); n > 0 {
-		last := rec.Attempts[n-1]
+	if attempts := rec.OwnAttempts(); len(attempts) > 0 {
+		last := attempts[len(attempts)-1]
 		if last.Failed() && !rec.Refused() {
 			row.Errors++
 		}

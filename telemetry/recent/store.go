@@ -74,7 +74,7 @@ func NewStore() *Store {
 func (s *Store) Add(rec *record.Record) {
 	rec = detached(rec)
 	room, why := &s.ordinary, cause{}
-	if rec.Reason != "" || rec.Failed() {
+	if rec.Reason != "" || rec.Failed() || rec.Fallback != nil {
 		caller := maphash.Comparable(s.seed, rec.Client)
 		if rec.Consumer != "" {
 			caller = maphash.String(s.seed, rec.Consumer)

@@ -1,0 +1,56 @@
+package retry
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"sync"
+)
+
+// MaxBody is the size of the largest body that is kept for a retry.
+const MaxBody = 64 << 10
+
+// Body is a request's body that remembers what has been read of it. The proxy may read it on another goroutine.
+type Body struct {
+	io.ReadCloser
+	length int64
+
+	mu   sync.Mutex // guards kept
+	kept []byte
+}
+
+// Keep makes a request's body remember, if it declares a small length. Otherwise it returns nil.
+func Keep(r *http.Request) *Body {
+	if r.ContentLength <= 0 || r.ContentLength > MaxBody || len(r.Trailer) > 0 {
+		return nil
+	}
+	b := &Body{ReadCloser: r.Body, length: r.ContentLength}
+	r.Body = b
+	return b
+}
+
+func (b *Body) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.kept = append(b.kept, p[:n]...)
+	return n, err
+}
+
+// Whole reports whether all of the body has been read. A nil one never has.
+func (b *Body) Whole() bool {
+	if b == nil {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return int64(len(b.kept)) == b.length
+}
+
+// Rewind gives the request its body again from the start, if that is whole.
+func (b *Body) Rewind(r *http.Request) {
+	if b.Whole() {
+		r.Body = io.NopCloser(bytes.NewReader(b.kept))
+		r.Header.Del("Expect")
+	}
+}
