@@ -34,6 +34,7 @@ func (g *Gateway) Commit(plan *Plan, revision uint64) {
 		g.bindRoute(r, next, previous)
 	}
 	g.bindListeners(next, previous)
+	g.bindProtector(next)
 	g.force(next)
 	g.current.Store(next)
 
@@ -70,7 +71,7 @@ func (g *Gateway) bindRoute(r *route, snap, previous *snapshot) {
 			Failures: gate.Chain{&limits.Gate{Counting: g.Counting, Rules: limits.Rules{snap.rules[authFailures]}}},
 		}}
 	}
-	r.guards = slices.Concat(before, identify, after)
+	r.guards = slices.Concat(gate.Chain{g.protector}, before, identify, after)
 	if len(r.rules) > 0 {
 		r.gates = gate.Chain{&limits.Gate{Counting: g.Counting, Rules: r.rules.InOrder()}}
 	}

@@ -1,6 +1,6 @@
 // Package gateway is the life of a request:
 //
-//	once      hard caps → match route → identify caller → assign release → local limits → global limits
+//	once      hard caps → match route → protect → identify caller → assign release → local limits → global limits
 //	attempt   shed → breaker → pick endpoint → proxy
 //	once      settle → record
 //
@@ -19,6 +19,7 @@ import (
 	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/limits"
+	"github.com/tidegate/tidegate/limits/protect"
 	"github.com/tidegate/tidegate/telemetry/events"
 )
 
@@ -52,6 +53,7 @@ type Gateway struct {
 	current        atomic.Pointer[snapshot]
 	inFlight       atomic.Int64
 	unknownProxies proxyWatch
+	protector      *protect.Protector
 	// committing orders commits, each of which carries state over from the one before.
 	committing sync.Mutex
 	// forces is the operators' orders on breakers, which committing also guards.
@@ -63,6 +65,7 @@ type Gateway struct {
 // New returns a gateway that has no routes until the first commit.
 func New(options Options) *Gateway {
 	g := &Gateway{Options: options}
+	g.protector = protect.New(g.Now, g.announceLoad)
 	g.current.Store(emptySnapshot())
 	return g
 }

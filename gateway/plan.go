@@ -40,7 +40,7 @@ func Prepare(doc *config.Document) (*Plan, error) {
 		return nil, doc.Report.Err()
 	}
 	p := planner{Document: doc, snapshot: emptySnapshot(), lanes: canary.NewLanes(doc.Preview), pools: map[string]shed.Settings{}}
-	p.snapshot.trusted, p.snapshot.dns = doc.TrustedProxies, doc.DNS
+	p.snapshot.trusted, p.snapshot.dns, p.snapshot.protect = doc.TrustedProxies, doc.DNS, doc.Protect
 	p.snapshot.waiting, p.snapshot.directory.Unsure = doc.Waiting, doc.Provisional
 	p.identities()
 	for name, at := range named(doc.Limits, doc.At.Key("limits")) {

@@ -17,6 +17,7 @@ import (
 	"github.com/tidegate/tidegate/internal/units"
 	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/limits"
+	"github.com/tidegate/tidegate/limits/protect"
 	"github.com/tidegate/tidegate/limits/shed"
 	"github.com/tidegate/tidegate/routes"
 )
@@ -30,6 +31,7 @@ type snapshot struct {
 	rules     map[string]*limits.Rule
 	trusted   units.Networks
 	dns       upstream.DNS
+	protect   protect.Settings
 	directory *auth.Directory
 	issuers   auth.Issuers
 	// keyHeaders is every header in which some route takes an API key.
@@ -75,7 +77,7 @@ type route struct {
 	fixed     *edit.Answer
 	fallbacks map[config.Trouble]*fallback
 
-	// guards identify and let in the caller, before a release is assigned; gates are the limits, after.
+	// guards protect the node, and identify and let in the caller, before a release is assigned; gates are the limits, after.
 	guards, gates gate.Chain
 	breaker       *breaker.Breaker
 }

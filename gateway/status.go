@@ -14,7 +14,7 @@ import (
 func (g *Gateway) Status() status.Traffic {
 	snap := g.current.Load()
 	traffic := status.Traffic{
-		Routes: len(snap.routes), InFlight: g.InFlight(), Protection: g.Protection(),
+		Routes: len(snap.routes), InFlight: g.InFlight(), Protect: loadStatus(g.protector.Status()), Protection: g.Protection(),
 		Counters: status.Counters{Keys: g.Local.Len(), Overflowed: g.Local.Overflowed()}, Certificates: map[string]time.Time{},
 	}
 	for _, l := range snap.listeners {

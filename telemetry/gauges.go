@@ -24,6 +24,14 @@ var (
 	keysDesc         = describe("tidegate_limit_keys", "Limit counters in this process.")
 	overflowDesc     = describe("tidegate_limit_overflow_total", "Requests that shared a counter because the table was full.")
 	droppedDesc      = describe("tidegate_dropped_total", "Log lines, spans and events that were not delivered.", "queue")
+	protectingDesc   = describe("tidegate_protect_acting", "1 for the reason for which the node refuses requests to save itself.", "why")
+	cpuDesc          = describe("tidegate_protect_cpu_ratio", "The share of its cores that the process uses.")
+	throttledDesc    = describe("tidegate_protect_throttled_ratio", "The share of periods in which the container's CPU quota ran out.")
+	lagDesc          = describe("tidegate_protect_lag_seconds", "How long a readable socket waits to be read.")
+	cpuQueueDesc     = describe("tidegate_protect_queued", "An estimate of the requests that wait for the CPU.")
+	allowanceDesc    = describe("tidegate_protect_allowance", "Requests let in each second while the node is out of CPU, and otherwise 0.")
+	memoryDesc       = describe("tidegate_protect_memory_bytes", "The memory that counts toward the limit.")
+	memoryLimitDesc  = describe("tidegate_protect_memory_limit_bytes", "GOMEMLIMIT or the container's limit, or 0.")
 	shedLimitDesc    = describe("tidegate_shed_limit", "The learned concurrency limit, or 0 while there is none.", "upstream")
 	shedFlightDesc   = describe("tidegate_shed_in_flight", "Requests waiting for the upstream's headers.", "upstream")
 	shedQueueDesc    = describe("tidegate_shed_queued", "Requests waiting for a place.", "upstream")
@@ -62,6 +70,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	for name, expiry := range node.Certificates {
 		gauge(expiryDesc, float64(expiry.Unix()), name)
 	}
+	showLoad(node.Protect, gauge)
 	for _, upstream := range node.Upstreams {
 		showUpstream(upstream, gauge)
 	}
@@ -70,6 +79,19 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 			gauge(routeBreakerDesc, oneIf(b.State == state), b.Route, state)
 		}
 	}
+}
+
+func showLoad(load status.Load, gauge func(*prometheus.Desc, float64, ...string)) {
+	for _, why := range []string{"cpu", "memory", "in_flight", "rate"} {
+		gauge(protectingDesc, oneIf(load.Why == why), why)
+	}
+	gauge(cpuDesc, load.CPU)
+	gauge(throttledDesc, load.Throttled)
+	gauge(lagDesc, load.LagMS/1000)
+	gauge(cpuQueueDesc, float64(load.Queued))
+	gauge(allowanceDesc, float64(load.Allowance))
+	gauge(memoryDesc, float64(load.MemoryBytes))
+	gauge(memoryLimitDesc, float64(load.MemoryLimitBytes))
 }
 
 var breakerStates = []string{"closed", "open", "half_open"}

@@ -27,7 +27,7 @@ var importRules = []struct{ from, to, because string }{
 		`^gateway/proxy`, `gin-gonic|^gateway$|^(routes|limits|breaker|canary|telemetry)`,
 		"a proxy is replaceable behind one interface, so it knows nothing of Gin or of the chain",
 	},
-	{`^limits(/shed)?$`, `gin-gonic|go-redis|nats-io`, "a service that embeds the limiter must not pull in a web framework or a server"},
+	{`^limits(/shed|/protect)?$`, `gin-gonic|go-redis|nats-io`, "a service that embeds the limiter must not pull in a web framework or a server"},
 	{`^(routes|limits|breaker|canary|telemetry)`, `gin-gonic`, "Gin stays behind http.Handler, so that another server loop can call the chain"},
 	{
 		`^internal/(gate|record|selector|units|check|queue|status)$`, `^(routes|limits|breaker|canary|telemetry|internal/config)|gin-gonic|go-redis|nats-io`,

@@ -42,6 +42,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 	chores.Go(func() { n.keeper.Run(ctx, n.hangups) })
 	chores.Go(func() { n.overlay.Run(ctx) })
 	chores.Go(func() { n.shareLearning(ctx) })
+	chores.Go(func() { n.gateway.WatchLoad(ctx) })
 	chores.Go(func() { n.tidy(ctx, reopen) })
 	select {
 	case <-ctx.Done():

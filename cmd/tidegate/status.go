@@ -64,6 +64,10 @@ func printStatus(out *screen, s fleetStatus) {
 			out.block("  ", troubles)
 		}
 	}
+	if s.Protect.Acting {
+		out.line("")
+		out.line("%s is refusing requests to protect itself: %s", s.ID, s.Protect.Why)
+	}
 	printUpstreams(out, s.Upstreams)
 	printState(out, s.State)
 }

@@ -133,6 +133,7 @@ func (d *Document) settle() {
 	d.NATS.Settle(d.At.Key("nats"), d.Files)
 	listen.CheckSecrets(d.Listen, listeners, d.Source == NATS && d.At.Key("nats").Key("url").Present())
 	d.Connections.Check(d.At.Key("connections"))
+	d.Protect.Check(d.At.Key("protect"))
 	addresses := d.Addresses()
 	for i, address := range addresses {
 		switch {

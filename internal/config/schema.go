@@ -12,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/internal/yamldoc"
 	"github.com/tidegate/tidegate/limits"
+	"github.com/tidegate/tidegate/limits/protect"
 	"github.com/tidegate/tidegate/limits/shed"
 )
 
@@ -50,6 +51,7 @@ func forms() map[reflect.Type]yamldoc.Form {
 		reflect.TypeFor[limits.Zone]():       {Examples: []string{"UTC", "Europe/Berlin", "America/New_York"}},
 		reflect.TypeFor[record.Priority]():   {Pattern: yamldoc.AnyCase("critical", "high", "normal", "low"), Examples: []string{"critical", "high", "normal", "low"}},
 		reflect.TypeFor[upstream.Eject]():    {Pattern: yamldoc.AnyCase("off", "false")},
+		reflect.TypeFor[protect.Settings]():  {Pattern: yamldoc.AnyCase("off", "false")},
 		reflect.TypeFor[shed.Settings]():     {Pattern: yamldoc.AnyCase("adaptive")},
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/limits/global"
+	"github.com/tidegate/tidegate/limits/protect"
 	"github.com/tidegate/tidegate/limits/shed"
 	"github.com/tidegate/tidegate/routes"
 	"github.com/tidegate/tidegate/telemetry"
@@ -28,6 +29,7 @@ import (
 type Settings struct {
 	Listen         []listen.Settings         `yaml:"listen" doc:"Where traffic arrives: addresses or listeners. Default: :8080."`
 	Connections    listen.Limits             `yaml:"connections" doc:"Bounds on callers' connections."`
+	Protect        protect.Settings          `yaml:"protect" doc:"When the node refuses requests to save itself, or off. Default: when it is falling behind."`
 	Drain          listen.Drain              `yaml:"drain" doc:"How the node stops."`
 	DNS            upstream.DNS              `yaml:"dns" doc:"How endpoints' names are looked up."`
 	DataDir        string                    `yaml:"data_dir" doc:"The folder of what the node stores. Default: tidegate-data."`

@@ -57,8 +57,24 @@ type Traffic struct {
 	Routes   int      `json:"routes"`
 	InFlight int64    `json:"in_flight"`
 	Counters Counters `json:"counters"`
+	Protect  Load     `json:"protect"`
 	Protection
 	Certificates map[string]time.Time `json:"certificates,omitempty" doc:"When the certificate files for each name expire"`
+}
+
+// Load is what the node's protection of itself goes by, and what it is doing.
+type Load struct {
+	Acting           bool    `json:"acting" doc:"It has refused requests in the last two seconds, or is about to"`
+	Why              string  `json:"why,omitempty" enum:"cpu,memory,in_flight,rate"`
+	CPU              float64 `json:"cpu" doc:"The share of its cores that the process uses, from 0 to 1"`
+	Cores            float64 `json:"cores" doc:"The least of its affinity, GOMAXPROCS and its container's quota"`
+	Throttled        float64 `json:"throttled" doc:"The share of periods in which the quota ran out"`
+	LagMS            float64 `json:"lag_ms" doc:"How long a readable socket waits to be read"`
+	Queued           int64   `json:"queued" doc:"An estimate of the requests that wait for the CPU"`
+	Rate             int64   `json:"rate" doc:"Requests that arrive each second"`
+	Allowance        int64   `json:"allowance" doc:"Requests let in each second while it is out of CPU, and otherwise 0"`
+	MemoryBytes      int64   `json:"memory_bytes"`
+	MemoryLimitBytes int64   `json:"memory_limit_bytes" doc:"GOMEMLIMIT or the container's limit; 0 without either"`
 }
 
 // Protection is how the node stands toward its upstreams.

@@ -79,6 +79,10 @@ type ShedChanged struct {
 	status.Shed
 }
 
+// ProtectChanged says that the node has started or stopped refusing requests to save itself, or does so for
+// another reason.
+type ProtectChanged struct{ status.Load }
+
 // RedisChanged says that Redis has started failing, or has recovered.
 type RedisChanged struct {
 	Up    bool   `json:"up"`
@@ -141,6 +145,7 @@ func (ConfigApplied) Kind() string      { return "config.applied" }
 func (ConfigRejected) Kind() string     { return "config.rejected" }
 func (BreakerChanged) Kind() string     { return "breaker.changed" }
 func (ShedChanged) Kind() string        { return "shed.changed" }
+func (ProtectChanged) Kind() string     { return "protect.changed" }
 func (RedisChanged) Kind() string       { return "redis.changed" }
 func (NATSChanged) Kind() string        { return "nats.changed" }
 
@@ -154,6 +159,7 @@ func (ConfigApplied) Trouble() bool     { return false }
 func (ConfigRejected) Trouble() bool    { return true }
 func (c BreakerChanged) Trouble() bool  { return c.To == "open" }
 func (c ShedChanged) Trouble() bool     { return c.Limit > 0 }
+func (c ProtectChanged) Trouble() bool  { return c.Acting }
 func (c RedisChanged) Trouble() bool    { return !c.Up }
 func (c NATSChanged) Trouble() bool     { return !c.Up }
 func (c EndpointChanged) Trouble() bool { return c.Condition != "up" }
