@@ -27,7 +27,7 @@ func main() {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddGroup(&cobra.Group{ID: startGroup, Title: "Getting started:"}, &cobra.Group{ID: liveGroup, Title: "With a running node:"})
-	for _, cmd := range []*cobra.Command{demoCommand(), initCommand(), schemaCommand(), checkCommand(), runCommand(), keyCommand()} {
+	for _, cmd := range []*cobra.Command{demoCommand(), initCommand(), importCommand(), schemaCommand(), checkCommand(), runCommand(), keyCommand()} {
 		cmd.GroupID = startGroup
 		root.AddCommand(cmd)
 	}
