@@ -31,13 +31,16 @@ func TestTheSchemaTakesAndRefusesWhatTheDecoderDoes(t *testing.T) {
 			"auth_failures: {burst: '${A}', rate: '${A}/s'}", "auth_failures: {rate: 10r/2 s}", "drain: {delay: 0, deadline: 1m 30 seconds}",
 			"routes: {r: {compress: Yes, auth: jwt, max_body: 1.5 MB, redirect: /a, reply: {body: ''}}}", "tracing: {sample: 0.5 %}",
 			"upstreams: {u: {shed: adaptive, breaker: {}, canary: {sticky: [None, 'Header: X-A'], weights: {a: 5%, b: 0.5}}}}", "upstreams: {u: {shed: {}}}",
+			"protect: off", "protect: false", "protect: {cpu: 80%, memory: 1GiB, in_flight: 100, rate: 50/s}",
+			"routes: {r: {retries: 2, fallback: {on: shed, upstream: u}}, s: {retries: {count: 1, statuses: 503}, fallback: [{reply: {status: 200}}]}}",
+			"upstreams: {u: {endpoints: ['a:1', {url: 'b:1', weight: 2}], hash: ip, eject: off, health: {path: /}}, v: {eject: false}, w: {eject: {after: 1}}}",
 			"x-a: &a {upstream: u}\nroutes: {r: {<<: *a}}",
 		},
 		false: {
 			"rutes: {}", "routes: {r: {upstrem: u}}", "routes: {r: {x-a: 1}}", "source: git", "source: $${A}", "routes: {r: {auth: [jwt, oauth]}}", "rls: {}",
-			"routes: {r: {retries: 2}}", "routes: [r]", "routes: {r: u}", "fleet:", "data_dir: ' '", "fleet: [a]", "listen: [~]", "routes: {r: {cors: }}",
+			"routes: {r: {retries: [2]}}", "routes: [r]", "routes: {r: u}", "fleet:", "data_dir: ' '", "fleet: [a]", "listen: [~]", "routes: {r: {cors: }}",
 			"routes: {r: {timeout: 5}}", "routes: {r: {max_body: '10'}}", "routes: {r: {compress: 1}}", "auth_failures: {burst: 1.5}", "auth_failures: {rate: 5}",
-			"tracing: {sample: 0.5}", "upstreams: {u: {shed: always}}", "upstreams: {u: {shed: }}", "upstreams: {u: {canary: {sticky: user}}}",
+			"protect: on", "protect: {cpu: 0.8}", "tracing: {sample: 0.5}", "upstreams: {u: {shed: always}}", "upstreams: {u: {shed: }}", "upstreams: {u: {canary: {sticky: user}}}",
 		},
 	} {
 		for _, document := range documents {
