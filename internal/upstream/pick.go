@@ -33,7 +33,7 @@ type Want struct {
 	Key *selector.Key
 	// Tried is the addresses of earlier attempts, in order.
 	Tried []string
-	// Again allows one of those, if there is no other.
+	// Again allows one of those if there is no other, and the last one only if it is alone.
 	Again bool
 }
 
@@ -47,7 +47,7 @@ func (p *Pool) Pick(ctx context.Context, want Want) *Use {
 		return nil
 	}
 	chosen.inFlight++
-	return &Use{Target: chosen.Target, pool: p, server: chosen.server}
+	return &Use{Target: chosen.Target, pool: p, server: chosen.server, era: chosen.era}
 }
 
 // Offers reports whether Pick would find an address for a retry.
@@ -58,6 +58,13 @@ func (p *Pool) Offers(want Want) bool {
 	return found
 }
 
+// AllDown reports whether there are addresses, and the health checks have taken every one out.
+func (p *Pool) AllDown() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.seats) > 0 && len(p.lineUp(nil, p.Now()).seats) == 0
+}
+
 func (p *Pool) choose(want Want, takeTurn bool) (seat, bool) {
 	now, l := p.Now(), &p.lineup
 	if l.epoch != p.epoch || !now.Before(l.until) {
@@ -66,7 +73,11 @@ func (p *Pool) choose(want Want, takeTurn bool) (seat, bool) {
 	if len(want.Tried) > 0 {
 		// A retry goes to the next in the list, where a name's addresses alternate their families. It takes no turn, or
 		// a dead address would be first in line for every request.
-		if others := p.lineUp(want.Tried, now); len(others.seats) > 0 || !want.Again {
+		others := p.lineUp(want.Tried, now)
+		if len(others.seats) == 0 && want.Again {
+			others = p.lineUp(want.Tried[len(want.Tried)-1:], now)
+		}
+		if len(others.seats) > 0 || !want.Again {
 			l = &others
 		}
 	}

@@ -34,6 +34,8 @@ type Pool struct {
 	answers [][]Target
 	seats   []seat
 	lineup  lineup
+	// waiting has the seats from before an edit of `dns`, until the names have been looked up anew.
+	waiting []seat
 }
 
 // lineage is what a release's pools share, one after another.
@@ -84,8 +86,11 @@ func NewPool(members []Member, options Options, previous *Pool) *Pool {
 		answers[i] = last.targets
 	}
 	p.mu.Lock()
-	p.seats = previous.seats
-	p.reseat(answers)
+	before := slices.Concat(previous.waiting, previous.seats)
+	p.seats = before
+	if p.reseat(answers); p.HasNames() && (previous.waiting != nil || !previous.DNS.equal(p.DNS)) {
+		p.waiting = before
+	}
 	p.mu.Unlock()
 	if p.Health != nil {
 		var ctx context.Context
@@ -129,10 +134,10 @@ func (p *Pool) reseat(answers [][]Target) {
 			targets = append(targets, target)
 		}
 	}
-	for _, s := range p.seats {
+	for _, s := range slices.Concat(p.waiting, p.seats) {
 		servers[seatID{s.Endpoint, s.Dial}] = s.server
 	}
-	p.answers, p.seats, p.lineup = answers, nil, lineup{}
+	p.answers, p.seats, p.waiting, p.lineup = answers, nil, nil, lineup{}
 	for _, target := range targets {
 		id := seatID{target.Endpoint, target.Dial}
 		if place, twice := places[id]; twice {

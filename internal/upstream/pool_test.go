@@ -92,7 +92,7 @@ func refuseConnections(p *Pool, hosts ...string) {
 	for _, s := range p.seats {
 		if slices.Contains(hosts, strings.TrimSuffix(s.Dial, ":80")) {
 			s.inFlight++
-			(&Use{Target: s.Target, pool: p, server: s.server}).End(gate.Result{Reason: record.UpstreamUnreachable, EndedBy: record.Upstream}, "connection refused")
+			(&Use{Target: s.Target, pool: p, server: s.server, era: s.era}).End(gate.Result{Reason: record.UpstreamUnreachable, EndedBy: record.Upstream}, "connection refused")
 		}
 	}
 }

@@ -25,6 +25,8 @@ type server struct {
 	// failures and ejections are counted since the last success.
 	failures, ejections int
 	ejectedUntil        time.Time
+	// era rises with each ejection, and when a check brings it back. An attempt counts only in the era in which it began.
+	era uint64
 
 	// down is the verdict of the health checks, and streak how many in a row have said otherwise.
 	down, checked bool
@@ -73,6 +75,7 @@ type Use struct {
 	Target
 	pool   *Pool
 	server *server
+	era    uint64
 }
 
 // End takes the attempt's result. cause adds to a failure's reason.
@@ -82,7 +85,7 @@ func (u *Use) End(result gate.Result, cause string) {
 	defer p.mu.Unlock()
 	s.inFlight--
 	switch now := p.Now(); {
-	case now.Before(s.ejectedUntil) && result.Failed(), p.Eject.off || len(p.seats) < 2:
+	case u.era != s.era, now.Before(s.ejectedUntil) && result.Failed(), p.Eject.off || len(p.seats) < 2:
 	case result.Reason == record.UpstreamUnreachable:
 		p.eject(s, cause, now)
 	case result.Failed():
@@ -92,7 +95,9 @@ func (u *Use) End(result gate.Result, cause string) {
 		}
 	case result.Status == 0 || result.Status >= http.StatusBadRequest:
 	case s.ejections > 0:
-		s.failures, s.ejections, s.ejectedUntil = 0, 0, time.Time{}
+		if s.failures, s.ejections, s.ejectedUntil = 0, 0, (time.Time{}); s.joined.After(now) {
+			s.joined = now
+		}
 		p.changed(s, now)
 	default:
 		s.failures = 0
@@ -113,7 +118,7 @@ func (p *Pool) canSpare(now time.Time) bool {
 
 func (p *Pool) eject(s seat, cause string, now time.Time) {
 	s.ejectedUntil = now.Add(p.Eject.For.Or(defaultEjectFor) << min(s.ejections, maxDoublings))
-	if s.ejections, s.joined = s.ejections+1, s.ejectedUntil; !s.down {
+	if s.ejections, s.era, s.joined = s.ejections+1, s.era+1, s.ejectedUntil; !s.down {
 		s.cause = cause
 	}
 	p.changed(s, now)
@@ -135,7 +140,7 @@ func (p *Pool) noteCheck(s seat, failure string) {
 	switch {
 	case s.streak >= needed && s.down, !s.down && failure == "" && s.ejections > 0 && s.failures == 0:
 		// A check that passes also ends an ejection for being unreachable.
-		*s.server = server{inFlight: s.inFlight, joined: now, checked: true}
+		*s.server = server{inFlight: s.inFlight, era: s.era + 1, joined: now, checked: true}
 		p.changed(s, now)
 	case s.streak >= needed:
 		s.down, s.streak, s.cause = true, 0, failure
