@@ -10,6 +10,10 @@ import (
 
 func (x *exchange) outcome() Outcome {
 	reason, cause := x.blame()
+	if x.status == 0 && reason.Party() != record.Upstream && x.upload.endedWaiting() {
+		// The wait was for the caller, who could otherwise make any upstream look slow.
+		x.latency = 0
+	}
 	return Outcome{
 		Result: gate.Result{
 			Status: x.status, Latency: x.latency, Sent: x.sent || reason == record.GRPCFailed, EndedBy: reason.Party(), Reason: reason,

@@ -219,6 +219,11 @@ func (u *upload) overLimit() bool         { return u.holds(func() bool { return 
 func (u *upload) abandoned() bool         { return u.holds(func() bool { return u.hungUp }) }
 func (u *upload) outwaitedUpstream() bool { return u.holds(func() bool { return u.silent }) }
 
+// endedWaiting reports whether the upload ended in a read of the caller's body.
+func (u *upload) endedWaiting() bool {
+	return u.holds(func() bool { return u.broken || u.interrupted })
+}
+
 func (u *upload) bytes() (count int64) {
 	u.holds(func() bool { count = u.count; return true })
 	return count
