@@ -84,7 +84,10 @@ func (s schemas) scalar(t reflect.Type) object {
 	var schema object
 	switch kind := t.Kind(); {
 	case form.Pattern != "":
-		schema = matching(form.Pattern)
+		// A bare `false` is a word to the decoder and a boolean to an editor.
+		if schema = matching(form.Pattern); regexp.MustCompile(`^(?:` + form.Pattern + `)$`).MatchString("false") {
+			schema = object{"anyOf": []object{{"const": false}, schema}}
+		}
 	case isChoice && !parsesItself:
 		schema = object{"anyOf": []object{{"enum": choice.Choices()}, matching(AnyCase(choice.Choices()...))}}
 	case kind == reflect.Bool && !parsesItself:
