@@ -25,11 +25,9 @@ func (req *request) decorate(header http.Header) {
 	if req.route == nil {
 		return
 	}
-	if req.Record.Fallback != nil {
-		header.Set(fallbackHeader, string(req.Record.Fallback.Reason))
-	}
 	limits.Announce(header, req.Record.Verdicts)
 	req.route.ReplyHeaders.Apply(header)
+	markFallback(req.Record.Fallback, header)
 	// CORS comes last, or an edited Vary would let a cache give one origin's grant to another.
 	if !req.preflight {
 		req.route.cors.Apply(req.HTTP, header)

@@ -39,11 +39,17 @@ func (a *attempt) run() *gate.Refusal {
 		a.ended.Sent = sent
 	}()
 	arrived := a.gateway.Now()
-	if refusal := a.holds.Admit(ctx, a.gates, &a.Request); refusal != nil || a.Trial != nil {
+	if refusal := a.holds.Admit(ctx, a.gates, &a.Request); refusal != nil {
 		return a.refused(refusal)
 	}
+	if a.Trial != nil && !a.release.pool.AllDown() {
+		return nil
+	}
 	a.Record.Phase = record.Connecting
-	if a.use = a.release.pool.Pick(ctx, a.want); a.use == nil {
+	if a.Trial == nil {
+		a.use = a.release.pool.Pick(ctx, a.want)
+	}
+	if a.use == nil {
 		if ctx.Err() != nil {
 			return a.refused(a.interrupted())
 		}
@@ -51,7 +57,12 @@ func (a *attempt) run() *gate.Refusal {
 	}
 	defer func() { a.use.End(a.result, a.cause) }()
 	now := a.gateway.Now()
-	if a.left -= now.Sub(arrived); len(a.want.Tried) == 0 {
+	if a.left -= now.Sub(arrived); a.left <= 0 {
+		// The time went on a queue or on DNS. To send now would start work for nobody, and blame the address.
+		a.result = gate.Result{EndedBy: record.Gateway, Reason: record.UpstreamTimeout}
+		return &gate.Refusal{Reason: record.UpstreamTimeout, Rule: a.route.name}
+	}
+	if len(a.want.Tried) == 0 {
 		a.service.budget.Earn(now)
 	}
 	a.want.Tried = append(a.want.Tried, a.use.Dial)
@@ -70,17 +81,17 @@ func (a *attempt) run() *gate.Refusal {
 }
 
 func (a *attempt) refused(refusal *gate.Refusal) *gate.Refusal {
-	if refusal != nil {
-		a.result = refused(refusal)
-	}
+	a.result = refused(refusal)
 	return refusal
 }
 
+// timeout cuts a try short only if another could follow it.
 func (a *attempt) timeout() time.Duration {
-	if own := a.route.Retries.TryTimeout(); own > 0 && own < a.left && retry.Idempotent(a.HTTP.Method) && len(a.want.Tried) <= a.route.Retries.Most(false) {
-		return own
+	repeatable := retry.Idempotent(a.HTTP.Method) && (a.HTTP.ContentLength == 0 || a.body != nil)
+	if own := a.route.Retries.TryTimeout(); own > 0 && repeatable && len(a.want.Tried) <= a.route.Retries.Most(false) {
+		return min(own, a.left)
 	}
-	return max(a.left, time.Millisecond)
+	return a.left
 }
 
 func (a *attempt) send() {

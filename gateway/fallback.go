@@ -40,8 +40,6 @@ func (p *planner) fallbacks(r *route, routeAt *check.Field) {
 		case settings.Reply != nil:
 			settings.Reply.Check(field.Key("reply"))
 			f.fixed = new(settings.Reply.Answer())
-			// A cache must not go on serving it once the trouble is over.
-			f.fixed.Header.Set("Cache-Control", "no-store")
 		case !field.Known() || !field.Require("upstream", "NAME"):
 		case settings.Upstream == r.Upstream:
 			name.Errorf("%s is the route's own upstream; `retries` tries that again", name.Word())
@@ -93,4 +91,15 @@ func (req *request) fallBack(refusal *gate.Refusal) *gate.Refusal {
 	choice := f.service.splitter.Assign(&req.Request)
 	req.Record.Fallback.Upstream, req.Record.Fallback.Release = f.service.name, choice.Release
 	return req.forward(f.service, choice, f.service.releases[choice.Release].gates)
+}
+
+// markFallback comes after the route's own edits, which are meant for its usual replies: a cache must not go on serving
+// a fixed one once the trouble is over.
+func markFallback(f *record.Fallback, header http.Header) {
+	if f == nil {
+		return
+	}
+	if header.Set(fallbackHeader, string(f.Reason)); f.Upstream == "" {
+		header.Set("Cache-Control", "no-store")
+	}
 }

@@ -31,11 +31,13 @@ type passage struct {
 // forward passes the request to the release that has been chosen, and tries again as far as it may.
 func (req *request) forward(s *service, choice canary.Choice, gates gate.Chain) *gate.Refusal {
 	p := &passage{request: req, service: s, release: s.releases[choice.Release], choice: choice, gates: gates, left: req.route.timeout()}
-	if key, found := s.settings.Hash.Key("", &req.Request); found && len(s.settings.Hash) > 0 {
-		p.want.Key = &key
+	if hash := s.settings.Hash; len(hash) > 0 {
+		if key, found := hash.Key("", &req.Request); found {
+			p.want.Key = &key
+		}
 	}
 	if req.body == nil && req.Trial == nil && retry.Idempotent(req.HTTP.Method) {
-		req.body = retry.Keep(req.HTTP)
+		req.HTTP, req.body = retry.Keep(req.HTTP)
 	}
 	for {
 		a := attempt{passage: p}
@@ -86,7 +88,7 @@ func (p *passage) retries(result gate.Result) (yes bool, cause string) {
 	if !yes || !p.mayRetry(result) {
 		return false, ""
 	}
-	if result.Sent && !p.service.budget.Spend(p.gateway.Now()) {
+	if result.Sent && !p.service.budget.Spend(p.gateway.Now(), result.Reason == record.UpstreamBroke) {
 		return false, "the retry budget is spent"
 	}
 	p.want.Again = settings != nil

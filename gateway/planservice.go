@@ -50,7 +50,7 @@ func (p *planner) service(name string, settings config.Upstream, at *check.Field
 	if settings.Breaker != nil {
 		settings.Breaker.Check(at.Key("breaker"))
 	}
-	settings.Balancing.Check(at)
+	settings.Check(at)
 	if settings.Shed != nil {
 		p.shed(s, at.Key("shed"))
 	}

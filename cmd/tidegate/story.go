@@ -117,6 +117,9 @@ func printAttempts(out *screen, attempts []record.Attempt) {
 		if !a.Sent {
 			results = append(results, "nothing was sent")
 		}
+		if a.Fallback {
+			results = append(results, "at the fallback")
+		}
 		rows = append(rows, []string{fmt.Sprint(i + 1), a.Release, a.Endpoint, latency, roughly(time.Duration(a.Duration)), strings.Join(results, "; ")})
 	}
 	out.line("")

@@ -15,25 +15,29 @@ type Body struct {
 	io.ReadCloser
 	length int64
 
-	mu   sync.Mutex // guards kept
+	mu   sync.Mutex // guards kept until it is whole
 	kept []byte
 }
 
-// Keep makes a request's body remember, if it declares a small length. Otherwise it returns nil.
-func Keep(r *http.Request) *Body {
+// Keep returns the request with a body that remembers, if it declares a small length, and otherwise as it is and nil.
+// It makes a copy, since the server tells from the type of its own request's body what is left to read.
+func Keep(r *http.Request) (*http.Request, *Body) {
 	if r.ContentLength <= 0 || r.ContentLength > MaxBody || len(r.Trailer) > 0 {
-		return nil
+		return r, nil
 	}
 	b := &Body{ReadCloser: r.Body, length: r.ContentLength}
+	r = new(*r)
 	r.Body = b
-	return b
+	return r, b
 }
 
 func (b *Body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.kept = append(b.kept, p[:n]...)
+	if n > 0 {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.kept = append(b.kept, p[:n]...)
+	}
 	return n, err
 }
 

@@ -34,8 +34,9 @@ func (b *Budget) Earn(now time.Time) {
 	b.at(now).requests++
 }
 
-// Spend reports whether there was room for a retry.
-func (b *Budget) Spend(now time.Time) bool {
+// Spend reports whether there was room for a retry. A server that dies breaks all its connections at once, so a retry
+// of a broken one may also use what the earlier seconds have left of their least.
+func (b *Budget) Spend(now time.Time, broken bool) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	current, requests, retries := b.at(now), int64(0), int64(0)
@@ -44,7 +45,8 @@ func (b *Budget) Spend(now time.Time) bool {
 			requests, retries = requests+s.requests, retries+s.retries
 		}
 	}
-	if current.retries >= leastEachSecond && (retries+1)*requestsPerRetry > requests {
+	saved := broken && retries < leastEachSecond*budgetSeconds
+	if !saved && current.retries >= leastEachSecond && (retries+1)*requestsPerRetry > requests {
 		return false
 	}
 	current.retries++

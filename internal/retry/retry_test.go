@@ -17,7 +17,7 @@ func TestTheBudgetIsATenthOfTrafficAndAtLeastTenASecond(t *testing.T) {
 		var budget Budget
 		retries := 0
 		for range 20 * rate {
-			if budget.Earn(clock.Now()); budget.Spend(clock.Now()) {
+			if budget.Earn(clock.Now()); budget.Spend(clock.Now(), false) {
 				retries++
 			}
 			clock.Advance(time.Second / time.Duration(rate))
@@ -28,9 +28,26 @@ func TestTheBudgetIsATenthOfTrafficAndAtLeastTenASecond(t *testing.T) {
 	}
 }
 
+func TestBrokenConnectionsMayUseTenSecondsOfTheBudgetAtOnceButNoMoreInTheLongRun(t *testing.T) {
+	var clock testkit.Clock
+	var budget Budget
+	for second := range 30 {
+		retries, want := 0, 10
+		for budget.Spend(clock.Now(), true) {
+			retries++
+		}
+		if second == 0 {
+			want = 100
+		}
+		if retries != want {
+			t.Errorf("%d retries in second %d, want %d", retries, second, want)
+		}
+		clock.Advance(time.Second)
+	}
+}
+
 func TestABodyIsGivenAgainOnlyOnceItIsWhole(t *testing.T) {
-	r := httptest.NewRequest(http.MethodPut, "/", strings.NewReader("whole"))
-	body := Keep(r)
+	r, body := Keep(httptest.NewRequest(http.MethodPut, "/", strings.NewReader("whole")))
 	if _, _ = r.Body.Read(make([]byte, 2)); body.Whole() {
 		t.Error("two bytes are whole")
 	}
@@ -41,7 +58,7 @@ func TestABodyIsGivenAgainOnlyOnceItIsWhole(t *testing.T) {
 			t.Errorf("got %q", again)
 		}
 	}
-	if Keep(httptest.NewRequest(http.MethodPut, "/", strings.NewReader(strings.Repeat("x", MaxBody+1)))).Whole() {
+	if _, large := Keep(httptest.NewRequest(http.MethodPut, "/", strings.NewReader(strings.Repeat("x", MaxBody+1)))); large != nil {
 		t.Error("a large body is kept")
 	}
 }

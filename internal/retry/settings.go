@@ -28,10 +28,13 @@ type Settings struct {
 	Count    int            `yaml:"count" doc:"How many times a request may be tried again, from 0 to 10."`
 	Statuses []int          `yaml:"statuses" doc:"The upstream's statuses that are retried. Default: 502, 503 and 504."`
 	Timeout  units.Duration `yaml:"timeout" doc:"How long each try but the last may wait for headers. Default: all of the route's timeout."`
+	// bare is set for a count alone, which may be 0.
+	bare bool
 }
 
 // UnmarshalShorthand reads a count alone.
 func (s *Settings) UnmarshalShorthand(word string) (err error) {
+	s.bare = true
 	if s.Count, err = strconv.Atoi(word); err != nil || s.Count < 0 || s.Count > maxCount {
 		return errors.New("is not a number of retries from 0 to 10")
 	}
@@ -40,13 +43,11 @@ func (s *Settings) UnmarshalShorthand(word string) (err error) {
 
 // Check reports what is wrong with the settings.
 func (s *Settings) Check(at *check.Field, timeout time.Duration) {
-	if s == nil {
+	if s == nil || s.bare {
 		return
 	}
-	if field := at.Key("count"); at.Key("statuses").Present() || at.Key("timeout").Present() || field.Present() {
-		if at.Require("count", "2") && (s.Count < 1 || s.Count > maxCount) {
-			field.Errorf("%s is out of range: give from 1 to %d, or write `retries: 0`", field.Word(), maxCount)
-		}
+	if field := at.Key("count"); at.Require("count", "2") && (s.Count < 1 || s.Count > maxCount) {
+		field.Errorf("%s is out of range: give from 1 to %d, or write `retries: 0`", field.Word(), maxCount)
 	}
 	for i, status := range s.Statuses {
 		if field := at.Key("statuses").Index(i); status < http.StatusBadRequest || status > 599 {
