@@ -27,6 +27,7 @@ const (
 // grpcService echoes messages, except for these:
 //
 //	missing  ends the call with NOT_FOUND
+//	broken   ends it with INTERNAL
 //	hold     answers nothing, until the call is cancelled
 type grpcService struct {
 	testpb.UnimplementedTestServiceServer
@@ -63,6 +64,8 @@ func (s *grpcService) obey(ctx context.Context, message *testpb.Payload) error {
 	switch string(message.GetBody()) {
 	case "missing":
 		return status.Error(codes.NotFound, "no such thing")
+	case "broken":
+		return status.Error(codes.Internal, "it broke")
 	case "hold":
 		<-ctx.Done()
 		s.cancelled.Add(1)

@@ -121,7 +121,7 @@ routes:
 	ownMetrics := func() string {
 		metrics := node.Metrics()
 		maps.DeleteFunc(metrics, func(name string, _ float64) bool {
-			return !strings.HasPrefix(name, "tidegate_") || name == "tidegate_redis_calls_total"
+			return !strings.HasPrefix(name, "tidegate_") || strings.HasPrefix(name, "tidegate_protect_") || name == "tidegate_redis_calls_total"
 		})
 		return fmt.Sprint(metrics)
 	}

@@ -118,6 +118,7 @@ type NodeStatus struct {
 			Name, Breaker string
 			Share         float64
 			Endpoints     []string
+			Addresses     []struct{ Condition string }
 		}
 	}
 }
