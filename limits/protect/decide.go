@@ -61,7 +61,8 @@ func sum(values []float64) (total float64) {
 }
 
 const (
-	defaultCPU = 0.9
+	// defaultCPU allows for the kernel and for small neighbours, which keep even a swamped process from having it all.
+	defaultCPU = 0.75
 	// A queue is long if the node, at its best rate, would need this long for it.
 	defaultPatience, strictPatience = 100 * time.Millisecond, 10 * time.Millisecond
 	// Callers who each wait for their reply cannot queue more requests than they have connections, so by default
@@ -69,7 +70,7 @@ const (
 	defaultShortQueue, strictShortQueue = 384, 2
 
 	// sustained is how long the node must be behind before it acts. One stall counts for only longestStep of it.
-	sustained, longestStep = time.Second, 400 * time.Millisecond
+	sustained, longestStep = time.Second, 500 * time.Millisecond
 	// calm is how long nothing must have been refused before the node has stopped acting.
 	calm = 2 * time.Second
 

@@ -18,6 +18,7 @@ func TestItActsOnlyWhenOutOfCPUWithALongQueue(t *testing.T) {
 		want     Why
 	}{
 		"swamped":                                {Settings{}, Load{CPU: 1, Lag: 300 * ms}, 5000, time.Second, CPU},
+		"swamped, beside a small neighbour":      {Settings{}, Load{CPU: 0.8, Lag: 300 * ms}, 5000, time.Second, CPU},
 		"swamped for a moment":                   {Settings{}, Load{CPU: 1, Lag: 300 * ms}, 5000, 800 * ms, ""},
 		"swamped, and off":                       {Settings{off: true}, Load{CPU: 1, Lag: 300 * ms}, 5000, time.Minute, ""},
 		"256 connections on a slow machine":      {Settings{}, Load{CPU: 1, Lag: 512 * ms}, 500, time.Minute, ""},

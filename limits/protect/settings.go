@@ -11,7 +11,7 @@ import (
 
 // Settings is the `protect` section. The zero value is on, with the defaults.
 type Settings struct {
-	CPU      units.Percent `yaml:"cpu" doc:"The share of its CPU above which the node lets no queue build. Default: 90%, and only a long queue counts."`
+	CPU      units.Percent `yaml:"cpu" doc:"The share of its CPU above which the node lets no queue build. Default: 75%, and only a long queue counts."`
 	Memory   units.Size    `yaml:"memory" doc:"The memory above which requests are refused. Default: 90% of GOMEMLIMIT or of the container's limit."`
 	InFlight int64         `yaml:"in_flight" doc:"The most requests in flight, streams and tunnels included. Default: no bound."`
 	Rate     units.Rate    `yaml:"rate" doc:"The most requests that the node takes in, such as 5000/s. Default: no bound."`
