@@ -27,6 +27,7 @@ func (req *request) decorate(header http.Header) {
 	}
 	limits.Announce(header, req.Record.Verdicts)
 	req.route.ReplyHeaders.Apply(header)
+	markFallback(req.Record.Fallback, header)
 	// CORS comes last, or an edited Vary would let a cache give one origin's grant to another.
 	if !req.preflight {
 		req.route.cors.Apply(req.HTTP, header)

@@ -28,12 +28,12 @@ func main() {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddGroup(&cobra.Group{ID: startGroup, Title: "Getting started:"}, &cobra.Group{ID: liveGroup, Title: "With a running node:"})
-	for _, cmd := range []*cobra.Command{demoCommand(), initCommand(), schemaCommand(), checkCommand(), runCommand(), keyCommand()} {
+	for _, cmd := range []*cobra.Command{demoCommand(), initCommand(), importCommand(), schemaCommand(), checkCommand(), runCommand(), keyCommand()} {
 		cmd.GroupID = startGroup
 		root.AddCommand(cmd)
 	}
 	root.AddCommand(
-		statusCommand(), whyCommand(), explainCommand(), tailCommand(), limitsCommand(),
+		statusCommand(), whyCommand(), explainCommand(), tailCommand(), limitsCommand(), upstreamsCommand(), breakerCommand(),
 		configCommand(), applyCommand(), historyCommand(), diffCommand(), rollbackCommand(), versionCommand(),
 	)
 	if err := root.Execute(); err != nil {

@@ -66,6 +66,10 @@ func printStatus(out *screen, s fleetStatus) {
 			out.block("  ", troubles)
 		}
 	}
+	if s.Protect.Acting {
+		out.line("")
+		out.line("%s is refusing requests to protect itself: %s", s.ID, s.Protect.Why)
+	}
 	printUpstreams(out, s.Upstreams)
 	printState(out, s.State)
 }
@@ -114,7 +118,7 @@ func printUpstreams(out *screen, upstreams []status.Upstream) {
 				hidden++
 				continue
 			}
-			rows = append(rows, []string{u.Name, r.Name, fmt.Sprintf("%.4g%%", r.Share*100), r.Breaker, shedding})
+			rows = append(rows, []string{u.Name, r.Name, fmt.Sprintf("%.4g%%", r.Share*100), breakerState(r.Breaker, r.Forced), shedding})
 		}
 	}
 	if len(rows) > 1 {

@@ -12,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/fleet"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/limits"
 )
 
@@ -60,14 +61,18 @@ type Usage struct {
 	fleet.Coverage
 }
 
-// Questions is what the node answers for the rest of its fleet about its limits.
+// Questions is what the node answers for the rest of its fleet about its limits and upstreams.
 type Questions struct {
-	reports *fleet.Question[string, map[string]limits.Report]
-	usage   *fleet.Question[gateway.LimitOrder, *Counter]
+	reports   *fleet.Question[string, map[string]limits.Report]
+	usage     *fleet.Question[gateway.LimitOrder, *Counter]
+	upstreams *fleet.Question[struct{}, status.Protection]
 }
 
 // NewQuestions starts answering.
 func NewQuestions(roster *fleet.Roster, g *gateway.Gateway) (q Questions, err error) {
+	if q.upstreams, err = fleet.NewQuestion(roster, "upstreams", func(struct{}) status.Protection { return g.Protection() }); err != nil {
+		return q, err
+	}
 	// An empty name asks for the counts of all limits, without their keys.
 	if q.reports, err = fleet.NewQuestion(roster, "limits", func(name string) map[string]limits.Report {
 		reports := map[string]limits.Report{}
