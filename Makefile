@@ -21,7 +21,7 @@ RACE := GOFLAGS="$(shell go env GOFLAGS) -race -tags=nomsgpack"
 # e2e runs the suites that drive the binary, with the given nats-server.
 e2e = cd test && PATH="$(dir $(1)):$(dir $(PEBBLE)):$(dir $(GRPC_CLIENT)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -vet=off -count=1
 
-.PHONY: build demo test test-full lint unit e2e packages race-binary
+.PHONY: bench-limits bench-overload build demo test test-full lint unit e2e packages race-binary
 
 build:
 	CGO_ENABLED=0 go build -o bin/tidegate ./cmd/tidegate
@@ -35,6 +35,17 @@ test-full: export TIDEGATE_TEST_FULL := 1
 test-full: test build $(OLD_NATS)
 	cd test && TIDEGATE_BIN="$(CURDIR)/bin/tidegate" TIDEGATE_BULK_MIB=2048 go test -vet=off -count=1 -v -run ConstantMemory ./e2e
 	$(call e2e,$(OLD_NATS)) -run 'NATS|TwoNodes' ./e2e
+
+# bench runs one benchmark of test/bench against the plain binary.
+bench = cd test && PATH="$(dir $(NATS)):$$PATH:/usr/sbin" TIDEGATE_BIN="$(CURDIR)/bin/tidegate" go test -vet=off -run - -benchtime 1x -timeout 30m -bench '$(1)' ./bench
+
+bench-limits: build packages $(NATS)
+	$(call bench,Limits)
+
+bench-overload: build $(NATS)
+	@PATH="$$PATH:/usr/sbin" scripts/need haproxy haproxy "the comparison"
+	@PATH="$$PATH:/usr/sbin" scripts/need nginx nginx "the comparison"
+	$(call bench,Overload)
 
 lint: packages $(LINT)
 	$(RACE) go vet ./...

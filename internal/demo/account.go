@@ -33,7 +33,7 @@ var columns = [outcomeCount]struct {
 }{
 	passed:  {"passed", "answered by a service", 3},
 	limited: {"limited", "429 rate_limited: a caller was over its limit", 2},
-	shed:    {"shed", "503 overloaded: refused at once, to keep the rest fast", 3},
+	shed:    {"shed", "503 overloaded: refused early, to keep the rest fast", 3},
 	blocked: {"blocked", "503 breaker_open: kept away from a failing service", 2},
 	failed:  {"failed", "a service's own error, or any other", 2},
 }
@@ -42,12 +42,12 @@ var refusals = map[record.Reason]outcome{record.RateLimited: limited, record.Ove
 
 // entry is one request in the account. release is empty unless a named release served it.
 type entry struct {
-	outcome outcome
-	release string
+	outcome       outcome
+	release, path string
 }
 
 func entryFor(response *http.Response) entry {
-	e := entry{outcome: passed, release: response.Header.Get(canary.TagHeader)}
+	e := entry{outcome: passed, release: response.Header.Get(canary.TagHeader), path: response.Request.URL.Path}
 	if refusal, known := refusals[record.Reason(response.Header.Get(problem.ReasonHeader))]; known {
 		e.outcome = refusal
 	} else if response.StatusCode >= http.StatusBadRequest {
@@ -76,6 +76,8 @@ func (t *tally) add(e entry) {
 type account struct {
 	mu            sync.Mutex
 	recent, total tally
+	// scene has those since the last comparison, by the story's paths.
+	scene map[string][outcomeCount]int
 }
 
 func (a *account) enter(e entry) {
@@ -83,6 +85,20 @@ func (a *account) enter(e entry) {
 	defer a.mu.Unlock()
 	a.recent.add(e)
 	a.total.add(e)
+	counts := a.scene[e.path]
+	counts[e.outcome]++
+	a.scene[e.path] = counts
+}
+
+// compare describes how the paths have fared since the last call.
+func (a *account) compare(paths []string) (lines []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, path := range paths {
+		lines = append(lines, fmt.Sprintf("%s in that time: %d served, %d shed", strings.TrimPrefix(path, "/"), a.scene[path][passed], a.scene[path][shed]))
+	}
+	clear(a.scene)
+	return lines
 }
 
 // line describes the replies since the last line.

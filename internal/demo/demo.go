@@ -69,7 +69,7 @@ func (d *Demo) Play(ctx context.Context, gateway Gateway, token string, out io.W
 	s := &screen{out: out}
 	d.introduce(s, token, length)
 
-	replies := &account{}
+	replies := &account{scene: map[string][outcomeCount]int{}}
 	p := &performance{
 		screen: s, shop: d.shop, account: replies, observer: newObserver(gateway),
 		traffic: newTraffic(ctx, "http://"+d.addresses[publicAddress], replies), start: time.Now(), length: length,

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/tidegate/tidegate/breaker"
@@ -11,7 +12,7 @@ import (
 type observer struct {
 	gateway Gateway
 	config  status.Config
-	// shedding is keyed by upstream, and open by the name that the news gives a release.
+	// shedding is keyed by pool, and open by the name that the news gives a release.
 	shedding, open flags
 }
 
@@ -47,13 +48,17 @@ func (o *observer) news() (news []string) {
 
 func (o *observer) shedNews(upstream status.Upstream) []string {
 	shedding := upstream.Shed != nil && upstream.Shed.Limit > 0
+	name := upstream.Name
+	if upstream.Shed != nil {
+		name = cmp.Or(upstream.Shed.Pool, name)
+	}
 	switch {
-	case !o.shedding.set(upstream.Name, shedding):
+	case !o.shedding.set(name, shedding):
 		return nil
 	case shedding:
-		return []string{upstream.Name + ": latency shows a queue, so the gateway caps requests in flight"}
+		return []string{name + ": latency shows a queue, so the gateway caps requests in flight"}
 	}
-	return []string{upstream.Name + ": the cap on requests in flight is lifted"}
+	return []string{name + ": the cap on requests in flight is lifted"}
 }
 
 // breakerNews counts a half-open breaker as open, since it still refuses all but a probe.

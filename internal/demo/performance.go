@@ -47,5 +47,8 @@ func (p *performance) play(ctx context.Context, s scene) bool {
 			return false
 		}
 	}
+	for _, line := range p.account.compare(s.compared) {
+		p.screen.printf("       > %s\n", line)
+	}
 	return true
 }

@@ -18,6 +18,7 @@ const (
 	stableAddress    = "127.0.0.1:9911"
 	candidateAddress = "127.0.0.1:9912"
 	searchAddress    = "127.0.0.1:9913"
+	checkoutAddress  = "127.0.0.1:9915"
 	paymentsAddress  = "127.0.0.1:9914"
 )
 

@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// Search answers at most searchWorkers/searchTime requests a second: 80.
-	searchWorkers = 4
-	searchTime    = 50 * time.Millisecond
-	searchQueue   = 2 * crowdInFlight
+	// The database answers at most databaseWorkers/queryTime queries a second: 160.
+	databaseWorkers = 4
+	queryTime       = 25 * time.Millisecond
+	databaseQueue   = 2 * crowdInFlight
 )
 
 // shop is the services behind the gateway. They know nothing of it.
@@ -22,11 +22,12 @@ type shop struct {
 }
 
 func openShop(at addresses) (*shop, error) {
-	s := &shop{}
+	s, database := &shop{}, database()
 	for address, service := range map[string]http.Handler{
 		stableAddress:    catalog("stable", "compass", "lantern", "rope"),
 		candidateAddress: catalog("v2", "compass", "lantern", "rope", "tide clock"),
-		searchAddress:    search(),
+		searchAddress:    database,
+		checkoutAddress:  database,
 		paymentsAddress:  payments(&s.paymentsDown),
 	} {
 		listener, err := at.listen(address)
@@ -59,9 +60,10 @@ func catalog(release string, products ...string) http.Handler {
 	return mux
 }
 
-// search has a few workers and a queue, so more traffic than it can take makes every reply slow.
-func search() http.Handler {
-	places, workers := make(chan struct{}, searchWorkers+searchQueue), make(chan struct{}, searchWorkers)
+// database is behind both search and checkout. It has a few workers and a queue, so more traffic than it can take
+// makes every reply slow.
+func database() http.Handler {
+	places, workers := make(chan struct{}, databaseWorkers+databaseQueue), make(chan struct{}, databaseWorkers)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		arrived := time.Now()
 		select {
@@ -78,8 +80,8 @@ func search() http.Handler {
 			return
 		}
 		queued := time.Since(arrived)
-		time.Sleep(searchTime)
-		reply(w, http.StatusOK, map[string]any{"query": r.URL.Query().Get("q"), "queued_ms": queued.Milliseconds()})
+		time.Sleep(queryTime)
+		reply(w, http.StatusOK, map[string]any{"query": r.URL.RequestURI(), "queued_ms": queued.Milliseconds()})
 	})
 }
 

@@ -45,8 +45,12 @@ upstreams:
   search:
     endpoints: [http://127.0.0.1:9913]
     # When latency shows a queue, the gateway limits the requests in flight. The
-    # excess gets 503 `overloaded` at once, and the rest stay fast.
-    shed: adaptive
+    # excess gets 503 `overloaded`, and the rest stay fast. `shed: adaptive` is
+    # enough for one upstream; these two use one database, so they share a pool.
+    shed: { pool: database }
+  checkout:
+    endpoints: [http://127.0.0.1:9915]
+    shed: { pool: database }
 
   payments:
     endpoints: [http://127.0.0.1:9914]
@@ -73,6 +77,11 @@ routes:
     upstream: search
     limits: [per-user]
     timeout: 5s                 # until the reply's headers
+    priority: low               # shed first
+  checkout:
+    match: { path: /checkout, methods: [POST] }
+    upstream: checkout
+    priority: critical          # shed last
   pay:
     match: { path: /pay, methods: [POST] }
     upstream: payments
