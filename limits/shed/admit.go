@@ -8,8 +8,11 @@ import (
 	"github.com/tidegate/tidegate/internal/record"
 )
 
-// A request waits for at most the upstream's target latency, within these bounds.
-const minPatience, maxPatience = 250 * time.Millisecond, 2 * time.Second
+// A request waits for at most the upstream's mean latency at the limit, within these bounds.
+const minPatience, maxPatience = 400 * time.Millisecond, 2 * time.Second
+
+// relief is how long an empty queue takes to end the pressure. Bursts that far apart are not an overload.
+const relief = 250 * time.Millisecond
 
 // The causes in a refusal's verdict.
 const (
@@ -26,6 +29,8 @@ type ticket struct {
 	shedder  *Shedder
 	ctx      context.Context
 	baseline *baseline
+	// urgent is set for a priority above normal.
+	urgent bool
 
 	// These are for a ticket that queues. line is nil once it is decided, and waker, if set, is then told.
 	number       uint64
@@ -111,7 +116,7 @@ func (s *Shedder) foresee(r *record.Record) *ticket {
 	defer s.mu.Unlock()
 	s.catchUp(s.now())
 	t := &ticket{limit: s.allowed(), used: s.inFlight + 1}
-	if !s.hasRoom() && (s.queue.length == 0 || s.queue.worst().line.rank >= callerOf(r).rank) {
+	if !s.hasRoom(isUrgent(r)) && (s.queue.length == 0 || s.queue.worst().line.rank >= callerOf(r).rank) {
 		t.cause, t.used = causeAtLimit, s.inFlight
 	}
 	return t
@@ -121,10 +126,15 @@ func (s *Shedder) foresee(r *record.Record) *ticket {
 func (s *Shedder) arrive(t *ticket, r *record.Record) {
 	now := s.now()
 	s.catchUp(now)
-	t.shedder, t.baseline = s, s.baselineOf(r.Upstream)
-	if s.hasRoom() {
+	t.shedder, t.baseline, t.urgent = s, s.baselineOf(r.Upstream), isUrgent(r)
+	if s.hasRoom(t.urgent) {
 		s.grant(t, now)
 		return
+	}
+	if s.queue.length == 0 {
+		s.queuedSince, s.relieved = now, s.relieved || now.Sub(s.dequeuedAt) > relief
+	} else if now.Sub(s.queuedSince) > pressure {
+		s.pressedAt, s.relieved = now, false
 	}
 	s.arrivals++
 	t.number, t.since = s.arrivals, now
@@ -135,37 +145,52 @@ func (s *Shedder) arrive(t *ticket, r *record.Record) {
 	s.trim(now)
 }
 
-func (s *Shedder) hasRoom() bool {
+func isUrgent(r *record.Record) bool {
+	return rank(r.Priority, r.CallerPriority) > rank(record.Normal, record.Normal)
+}
+
+// hasRoom does not keep an urgent request waiting for ordinary ones to make way for a probe.
+func (s *Shedder) hasRoom(urgent bool) bool {
 	allowed := s.allowed()
+	if urgent && s.control.probe > 0 && s.urgent < allowed {
+		allowed = max(allowed, s.settings.bound(tighter(int(s.control.limit), s.ceiling.limit)))
+	}
 	return allowed == 0 || s.inFlight < allowed
 }
 
 func (s *Shedder) patience() time.Duration {
-	return min(max(target(s.control.baseline), minPatience), maxPatience)
+	return min(max(s.control.held(), minPatience), maxPatience)
 }
 
 // pressed is true in sustained overload, when waiting longer only helps a request at another's cost.
-func (s *Shedder) pressed(now time.Time) bool { return now.Sub(s.refusedAt) < pressure }
+func (s *Shedder) pressed(now time.Time) bool { return !s.relieved && now.Sub(s.pressedAt) < pressure }
 
-// trim keeps the wait short under pressure, for all but the high priorities.
+// trim turns out the least deserving for as long as they are stale.
 func (s *Shedder) trim(now time.Time) {
-	for s.queue.length > 0 && s.pressed(now) {
+	for s.queue.length > 0 {
 		t := s.queue.worst()
-		if t.line.rank > rank(record.Normal, record.Normal) || now.Sub(t.since) <= tolerated(s.control.baseline) {
+		if !s.stale(t, now) {
 			return
 		}
 		s.dequeue(t, causeDisplaced, now)
 	}
 }
 
+// stale is true under pressure for an ordinary ticket that has waited the tolerated delay.
+func (s *Shedder) stale(t *ticket, now time.Time) bool {
+	return !t.urgent && now.Sub(t.since) > tolerated(s.control.baseline) && s.pressed(now)
+}
+
 // dispatch gives the free slots to those who wait. Afterwards there is no room, or nobody waits.
 func (s *Shedder) dispatch(now time.Time) {
-	for s.queue.length > 0 && s.hasRoom() {
+	for s.queue.length > 0 && s.hasRoom(s.queue.urgent > 0) {
 		switch t := s.queue.best(s.pressed(now)); {
 		case t.ctx.Err() != nil:
 			s.dequeue(t, causeLeft, now)
 		case now.Sub(t.since) > s.patience():
 			s.dequeue(t, causeExpired, now)
+		case s.queue.overShare(t) && s.stale(t, now):
+			s.dequeue(t, causeDisplaced, now)
 		default:
 			s.queue.charge(t)
 			s.dequeue(t, "", now)
@@ -176,13 +201,14 @@ func (s *Shedder) dispatch(now time.Time) {
 // dequeue decides a waiting ticket: it is refused for the cause, or admitted if there is none.
 func (s *Shedder) dequeue(t *ticket, cause string, now time.Time) {
 	s.queue.remove(t)
+	s.dequeuedAt = now
 	if t.cause, t.waited = cause, now.Sub(t.since); cause == "" {
 		s.grant(t, now)
 	} else {
 		t.limit, t.used = s.allowed(), s.inFlight
 		// One caller who gives up at once says nothing about the load.
 		if cause != causeLeft || t.waited > tolerated(s.control.baseline) {
-			s.refusedAt = now
+			s.pressedAt, s.relieved = now, false
 		}
 	}
 	if t.waker != nil {
@@ -191,7 +217,9 @@ func (s *Shedder) dequeue(t *ticket, cause string, now time.Time) {
 }
 
 func (s *Shedder) grant(t *ticket, now time.Time) {
-	s.inFlight++
+	if s.inFlight++; t.urgent {
+		s.urgent++
+	}
 	t.limit, t.used = s.allowed(), s.inFlight
 	t.cohort = s.openCohort(now)
 	t.part = t.cohort.admit(t.baseline, s.inFlight, now)

@@ -56,7 +56,8 @@ type baseline struct {
 	at       time.Time
 }
 
-func (b *baseline) learn(l lesson, seen Latency, now time.Time) {
+// learn applies a lesson. crowding is whether the requests in flight have grown much since the sample's were sent.
+func (b *baseline) learn(l lesson, seen Latency, crowding bool, now time.Time) {
 	var pull float64
 	switch l {
 	case keep:
@@ -65,7 +66,7 @@ func (b *baseline) learn(l lesson, seen Latency, now time.Time) {
 		if pull = float64(now.Sub(b.at)) / float64(baselineRise); seen.Median < b.Median {
 			pull *= 4
 		}
-		if pull = min(pull, 0.25); b.samples < youth {
+		if pull = min(pull, 0.25); b.samples < youth && (seen.Median < b.Median || !crowding) {
 			pull = 1 / float64(b.samples+2)
 		}
 	case blend:

@@ -9,19 +9,25 @@ const (
 	// When replies turn slow, concurrency may still grow by guardRatio, or by guardRoom if that is more. A
 	// service that has only become slower fits in that. A queue does not, and is stopped while still short.
 	guardRatio, guardRoom = 1.25, 32
+	// smallCrowd is the fewest added requests in flight that are more than chance.
+	smallCrowd = 8
 	// rise is the further growth in latency that, with more concurrency, makes a slow spell a queue.
 	rise = 1.5
 	// chanceSpell is how many times the target latency a queue may last by chance on a busy, healthy service.
 	chanceSpell = 25
 	// noise is the ratio within which two measurements count as the same.
 	noise = 1.25
+	// suspect is the rise in the target latency that one probe alone does not prove.
+	suspect = 2.5
+	// aimShare is the delay, as a share of the baseline, that keeps the workers busy and no more.
+	aimShare = 0.75
 	// gain is how much of the way to the fitting limit one step goes.
 	gain = 0.3
 	// minLimit keeps enough requests flowing to learn from.
 	minLimit = 2
 	// calm is how long nothing must happen before the limit is lifted, or a higher latency is accepted.
 	calm = 10 * time.Second
-	// pressure is how long after a refusal the limit counts as in use.
+	// pressure is how long a queue must stand to count as overload, and how long that lasts after it or a refusal.
 	pressure = time.Second
 	// probeEvery spaces the probes. They follow the wall clock, so that nodes sharing an upstream dip together
 	// and do not take each other's queue for the baseline.
@@ -29,7 +35,10 @@ const (
 	// probeRest is how many times the target latency must pass between probes, which bounds what they cost.
 	probeRest = 30
 	// probeShare is the part of the upstream's workers that a probe keeps busy.
-	probeShare = 0.6
+	probeShare = 0.7
+	// overlap is how far apart the nodes' probes may be. A node waits that long before it believes a higher
+	// latency, and stays low for twice as long after it has its own answer.
+	overlap = 40 * time.Millisecond
 )
 
 // Why is the reason for a control step.
@@ -62,57 +71,78 @@ type sample struct {
 	mean time.Duration
 	// demand is the requests now in flight or queued.
 	demand    int
-	refusedAt time.Time
+	pressedAt time.Time
+	// peersShed is set if another node is known to be holding the upstream at a limit.
+	peersShed bool
 }
 
-func (s sample) slow() bool { return s.delay > tolerated(s.baseline) }
+func (s sample) slow() bool { return s.unanswered || s.delay > tolerated(s.baseline) }
+
+// spell is a run of slow samples while there is no limit. Its figures come from the first.
+type spell struct {
+	start   time.Time
+	latency time.Duration
+	// crowd is the concurrency that suggests a standing queue.
+	crowd float64
+	// guard bounds the concurrency while the spell lasts.
+	guard int
+}
 
 // control is what has been learned from an upstream's latency.
 type control struct {
 	// limit is zero while the upstream is not overloaded.
 	limit float64
-	// baseline is that of the traffic last sampled.
-	baseline time.Duration
+	// baseline is that of the traffic last sampled, and mean is its mean latency when held at the limit.
+	baseline, mean time.Duration
 	// round changes whenever the cohorts admitted so far become out of date.
 	round int
 	// lesson is what the last sample says about the baselines.
 	lesson lesson
 
-	// onset is the first sample of a slow spell without a limit, and guard bounds the concurrency during it.
-	onset sample
-	guard int
+	spell spell
 
 	// probe is the concurrency at which the baseline is being measured, or zero.
 	probe float64
 	// loaded is the latency that set the limit, until the first probe has been compared with it.
 	loaded time.Duration
 	// doubted is a probe's latency that was over the baseline, and is being measured again.
-	doubted time.Duration
+	doubted   time.Duration
+	doubtedAt time.Time
+	// lowered is set once the probe has lowered the baseline.
+	lowered bool
+	// measured is set when the probe has its answer, and only stays low for the other nodes.
+	measured bool
+	// unsettled is set if the last probe did not agree with the baseline.
+	unsettled bool
 	// probedAt and probedLimit are from the end of the last probe.
 	probedAt    time.Time
 	probedLimit float64
 }
 
 // allowed returns how many requests may be in flight, or 0 for any number.
-func (c control) allowed() int {
+func (c *control) allowed() int {
 	switch {
 	case c.probe > 0:
-		return max(minLimit, int(math.Round(c.probe)))
+		return max(minLimit, int(c.probe+0.75))
 	case c.limit > 0:
 		return int(math.Round(c.limit))
 	}
-	return c.guard
+	return c.spell.guard
 }
 
 func target(baseline time.Duration) time.Duration { return baseline + tolerated(baseline) }
 
 func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
 
+// held returns the mean latency at the limit. Where a few replies are very slow it is far above the target.
+func (c *control) held() time.Duration { return max(c.mean, target(c.baseline)) }
+
 func (c control) lifted() control { return control{baseline: c.baseline, round: c.round + 1} }
 
-// probing starts a measurement. By Little's law the workers are the limit times baseline over latency.
+// probing starts a measurement. By Little's law, the share of the limit that queues is delay over latency.
 func (c control) probing() control {
-	c.probe = probeShare * c.limit * ratio(c.baseline, target(c.baseline))
+	c.probe = probeShare * c.limit * (1 - ratio(tolerated(c.baseline), c.held()))
+	c.mean = 0
 	c.round++
 	return c
 }
@@ -123,6 +153,8 @@ func step(c control, s sample) (control, Why) {
 	switch {
 	case c.limit == 0:
 		return watch(c, s)
+	case c.measured:
+		return c, Probing
 	case c.probe > 0:
 		return measure(c, s)
 	}
@@ -132,23 +164,30 @@ func step(c control, s sample) (control, Why) {
 // watch runs while there is no limit, and sets one when it sees a queue.
 func watch(c control, s sample) (control, Why) {
 	if !s.slow() {
-		c.onset, c.guard, c.lesson = sample{}, 0, follow
+		c.spell, c.lesson, c.mean = spell{}, follow, s.mean-s.delay+tolerated(s.baseline)
 		return c, Healthy
 	}
-	if c.guard == 0 {
-		c.onset, c.guard = s, max(s.demand+guardRoom, int(guardRatio*float64(s.demand)))
+	if c.spell.guard == 0 {
+		ifSlower := rise * s.inFlight * ratio(s.latency, s.baseline)
+		guard := max(s.demand+guardRoom, int(max(guardRatio*float64(s.demand), ifSlower)))
+		c.spell = spell{start: s.at, latency: s.latency, guard: guard, crowd: rise*s.inFlight + smallCrowd}
+		if float64(s.demand) < c.spell.crowd {
+			// No crowd has come yet, and this may be a service that is slowing down.
+			c.spell.crowd += 2 * smallCrowd
+		}
 		return c, Slower
 	}
-	spell := s.at.Sub(c.onset.at)
-	risen := ratio(s.baseline+s.delay, c.onset.latency) >= rise
+	lasted := s.at.Sub(c.spell.start)
+	risen := ratio(s.baseline+s.delay, c.spell.latency) >= rise
+	overflowing := float64(s.demand) > noise*float64(c.spell.guard)
 	// Callers who each wait for their reply make a queue that stops growing, and so never reach the guard.
-	standing := spell > min(calm/2, chanceSpell*target(s.baseline)) && s.inFlight > rise*c.onset.inFlight+guardRoom/4
+	standing := lasted > min(calm/2, chanceSpell*c.held()) && s.inFlight > c.spell.crowd
 	switch {
-	case s.refusedAt.After(c.onset.at), risen && (s.demand > c.guard || standing), s.unanswered && s.inFlight > guardRoom/4:
-		c.limit = max(minLimit, s.inFlight*ratio(target(s.baseline), s.latency))
-		c.loaded, c.onset, c.guard = s.latency, sample{}, 0
+	case s.pressedAt.After(c.spell.start), overflowing, risen && (s.demand > c.spell.guard || standing), s.unanswered && s.inFlight > smallCrowd:
+		c.limit = max(minLimit, s.inFlight*ratio(c.held(), c.held()-tolerated(s.baseline)+s.delay))
+		c.loaded, c.spell = s.latency, spell{}
 		return c.probing(), Queueing
-	case spell > calm && !s.unanswered:
+	case lasted > calm && !s.unanswered:
 		c = c.lifted()
 		c.lesson = adopt
 	}
@@ -171,34 +210,45 @@ func measure(c control, s sample) (control, Why) {
 		c.lesson = blend
 	case change < 1:
 		c.limit = max(minLimit, c.limit*ratio(target(s.latency), target(s.baseline)))
-		c.baseline, c.doubted = s.latency, 0
-		if c.lesson = blend; change < 1/rise || c.loaded > 0 {
-			c.lesson = adopt
-			return c.probing(), Probing
-		}
+		c.baseline, c.lesson, c.lowered = s.latency, adopt, true
+		return c.probing(), Probing
+	case c.lowered, c.doubted > 0 && c.loaded == 0 && ratio(s.latency, c.doubted) > noise:
+		// Latency has risen within the probe, so other nodes have ended theirs.
 	case c.doubted == 0 || ratio(c.doubted, s.latency) > noise:
-		c.doubted = s.latency
+		c.doubted, c.doubtedAt = s.latency, s.at
 		return c, Probing
+	case s.at.Sub(c.doubtedAt) < overlap:
+		return c, Probing
+	case c.loaded > 0 && s.peersShed:
+		// The others are not probing now, so this is their queue.
 	case c.loaded > 0 && ratio(c.loaded, s.latency) < noise:
 		// Fewer requests were no quicker, so they were not waiting for each other.
 		c = c.lifted()
 		c.baseline, c.lesson = s.latency, adopt
 		return c, Slower
+	case !c.unsettled && ratio(target(s.latency), target(s.baseline)) > suspect:
+		// This may be the queue of a node that is not probing. If so, that node will find it before the next beat.
 	default:
-		c.limit *= min(change, ratio(target(s.latency), target(s.baseline)))
+		c.limit = max(c.limit, min(c.probedLimit, c.limit*change))
 		c.baseline, c.lesson = s.latency, adopt
 	}
-	c.probe, c.loaded, c.doubted, c.probedAt, c.probedLimit = 0, 0, 0, s.at, c.limit
-	return c, Queueing
+	c.unsettled, c.lowered = differs || c.lowered, false
+	c.measured, c.loaded, c.doubted, c.probedAt, c.probedLimit = true, 0, 0, s.at, c.limit
+	return c, Probing
 }
 
-// steer moves the limit toward the concurrency at which the delay would be the tolerated one, by Little's law.
-// The one place that it adds evens out the limits of nodes that share an upstream.
+// steer moves the limit toward the concurrency at which the delay would be the one aimed at, by Little's law.
+// What it adds to that evens out the limits of nodes that share an upstream.
 func steer(c control, s sample) (control, Why) {
-	spare := ratio(tolerated(s.baseline)-s.delay, max(s.mean, s.baseline+s.delay))
-	fit := s.inFlight*min(max(1+spare, 0.5), 2) + 1
+	aim := tolerated(scale(s.baseline, aimShare))
+	spare := ratio(aim-s.delay, max(s.mean, s.baseline+s.delay))
+	if s.unanswered {
+		spare = -1
+	}
+	fit := s.inFlight*min(max(1+spare, 0.5), 2) + max(1, math.Sqrt(s.inFlight)/2)
+	c.mean = min(s.mean, s.mean-s.delay+tolerated(s.baseline))
 	next := max(minLimit, c.limit+gain*(fit-c.limit))
-	if s.slow() {
+	if spare < 0 {
 		c.limit = min(next, max(c.limit, s.inFlight+1))
 		return c, Queueing
 	}
@@ -208,26 +258,31 @@ func steer(c control, s sample) (control, Why) {
 
 // tick makes the changes that follow from time alone, and returns their reason or "". Traffic that is sparse or
 // comes in bursts may never fill another sample. It is a pure function.
-func tick(c control, now, sampledAt, refusedAt time.Time) (control, Why) {
+func tick(c control, now, sampledAt, pressedAt time.Time) (control, Why) {
 	switch {
 	case c.limit == 0:
-		if c.guard > 0 && now.Sub(sampledAt) > pressure+2*c.onset.latency && now.Sub(refusedAt) > pressure {
-			c.onset, c.guard = sample{}, 0
+		if c.spell.guard > 0 && now.Sub(sampledAt) > pressure+2*c.spell.latency && now.Sub(pressedAt) > pressure {
+			c.spell = spell{}
 		}
-	case now.Sub(refusedAt) > calm && now.Sub(c.probedAt) > calm && (c.probe == 0 || now.Sub(sampledAt) > calm):
+	case c.measured:
+		if now.Sub(c.probedAt) > 2*overlap {
+			c.probe, c.measured, c.round = 0, false, c.round+1
+			return c, Queueing
+		}
+	case now.Sub(pressedAt) > calm && now.Sub(c.probedAt) > calm && (c.probe == 0 || now.Sub(sampledAt) > calm):
 		return c.lifted(), Recovered
-	case c.probe == 0 && now.Sub(refusedAt) < pressure && c.probeIsDue(now):
+	case c.probe == 0 && now.Sub(pressedAt) < pressure && c.probeIsDue(now):
 		// A probe costs throughput, so it is only made while requests are being refused anyway.
 		return c.probing(), Probing
 	}
 	return c, ""
 }
 
-// probeIsDue is true just after a beat of the wall clock. A slow upstream skips beats, unless its limit has
-// collapsed, which is what a baseline that is too low does.
-func (c control) probeIsDue(now time.Time) bool {
+// probeIsDue is true just after a beat of the wall clock. A slow upstream skips beats, unless its baseline is
+// in doubt or its limit has collapsed, which is what a baseline that is too low does.
+func (c *control) probeIsDue(now time.Time) bool {
 	every := probeEvery
-	for every < probeRest*target(c.baseline) && 2*c.limit > c.probedLimit {
+	for every < probeRest*target(c.baseline) && !c.unsettled && 2*c.limit > c.probedLimit {
 		every *= 2
 	}
 	beat := now.Truncate(every)

@@ -1,6 +1,7 @@
 package shed
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -47,22 +48,33 @@ func (s *Shedder) Hear(node string, l Learned) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.now()
-	maps.DeleteFunc(s.peers, func(known string, h heard) bool { return known == node || now.Sub(h.at) > peerMemory })
+	maps.DeleteFunc(s.peers, func(known string, h heard) bool { return known == node || !h.fresh(now) })
 	if len(s.peers) < maxPeers && len(l.Baselines) <= maxUpstreams+1 {
 		s.peers[node] = heard{l, now}
 	}
 }
 
+func (h heard) fresh(now time.Time) bool { return now.Sub(h.at) <= peerMemory }
+
+func (p peers) anyFresh(now time.Time) bool {
+	for _, h := range p {
+		if h.fresh(now) {
+			return true
+		}
+	}
+	return false
+}
+
 // firstBaseline chooses between a node's first sample and its peers' middle baseline. A node that starts during
-// an overload sees only the others' queue. If it is really slower than they are, its first probe shows that.
+// an overload sees only the others' queue. If it is really slower than they are, its probes show that.
 func (p peers) firstBaseline(upstream string, seen Latency, now time.Time) Latency {
 	var told []Latency
 	for _, h := range p {
-		if l := h.Baselines[upstream]; l.Quartile >= 0 && l.Median > 0 && now.Sub(h.at) <= peerMemory {
+		if l := h.Baselines[upstream]; l.Quartile >= 0 && l.Median > 0 && h.fresh(now) {
 			told = append(told, l)
 		}
 	}
-	slices.SortFunc(told, func(a, b Latency) int { return int(a.Median - b.Median) })
+	slices.SortFunc(told, func(a, b Latency) int { return cmp.Compare(a.Median, b.Median) })
 	if len(told) > 0 && told[len(told)/2].Median < seen.Median {
 		return told[len(told)/2]
 	}

@@ -11,7 +11,7 @@ import (
 const (
 	// maxUpstreams bounds a pool's baselines. Further upstreams share one.
 	maxUpstreams = 64
-	// longWait is how long a caller who left must have waited to count, while there is no baseline.
+	// longWait is how long a caller who left must have waited to count, where the baseline is high or unknown.
 	longWait = 500 * time.Millisecond
 	// meanOver is about how many replies the mean latency covers.
 	meanOver = 64
@@ -22,7 +22,9 @@ func (s *Shedder) release(t *ticket, result gate.Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.now()
-	s.inFlight--
+	if s.inFlight--; t.urgent {
+		s.urgent--
+	}
 	rejected := result.Status == http.StatusServiceUnavailable || s.settings.On429 && result.Status == http.StatusTooManyRequests
 	// An error, or a refusal of one caller, may have skipped the work and the queue.
 	answered := result.Status != 0 && result.Status < http.StatusInternalServerError && result.Status != http.StatusTooManyRequests
@@ -50,21 +52,28 @@ func waitedLong(result gate.Result, baseline time.Duration) bool {
 	if baseline == 0 {
 		return result.Sent && (result.Reason == record.UpstreamTimeout || result.Status == 0 && result.Latency > longWait)
 	}
-	return result.Sent && result.Latency > target(baseline)
+	return result.Sent && result.Latency > min(baseline+tolerated(baseline/2), max(baseline, longWait))
 }
 
 func (s *Shedder) count(rejected bool, latency time.Duration, now time.Time) {
 	if s.tally.start.IsZero() {
 		s.tally.start = now
 	}
-	if rejected {
-		s.tally.rejected++
-	} else {
+	switch {
+	case !rejected:
 		s.tally.accepted++
 		s.tally.busy += latency
+	case s.ceiling.limit > 0 && now.Sub(s.ceiling.movedAt) < latency:
+		// It was sent under another ceiling.
+		return
+	default:
+		s.tally.rejected++
 	}
 	if s.ceiling.due(s.tally, now) {
-		s.ceiling = judge(s.ceiling, s.tally, now, s.queue.length > 0 || s.pressed(now))
+		before := s.ceiling.limit
+		if s.ceiling = judge(s.ceiling, s.tally, now, s.queue.length > 0 || s.pressed(now)); s.ceiling.limit != before {
+			s.ceiling.movedAt = now
+		}
 		s.tally = tally{start: now}
 	}
 }
@@ -72,18 +81,22 @@ func (s *Shedder) count(rejected bool, latency time.Duration, now time.Time) {
 func (s *Shedder) learn(c *cohort, now time.Time) {
 	c.answers(func(b *baseline, seen Latency) {
 		if b.Median == 0 {
-			b.Latency, b.at = s.peers.firstBaseline(b.upstream, seen, now), now
+			// Under overload from the start, even most of the first cohort has queued.
+			first := Latency{Quartile: seen.Quartile, Median: max(seen.Quartile, time.Microsecond)}
+			b.Latency, b.at = s.peers.firstBaseline(b.upstream, first, now), now
 		}
 	})
 	measured := c.sample()
-	measured.at, measured.mean, measured.demand, measured.refusedAt = now, s.mean, s.inFlight+s.queue.length, s.refusedAt
+	measured.at, measured.mean, measured.demand, measured.pressedAt = now, s.mean, s.inFlight+s.queue.length, s.pressedAt
 	s.newest, s.latency, s.sampledAt = c.number, measured.latency, now
 	if s.control.probe > 0 && s.control.loaded > 0 {
 		// What was learned in the backlog that set the limit is no guide to what follows.
 		s.mean = measured.latency
+		measured.peersShed = s.peers.anyFresh(now)
 	}
 	s.control, s.why = step(s.control, measured)
-	c.answers(func(b *baseline, seen Latency) { b.learn(s.control.lesson, seen, now) })
+	crowding := float64(measured.demand) > noise*measured.inFlight
+	c.answers(func(b *baseline, seen Latency) { b.learn(s.control.lesson, seen, crowding, now) })
 }
 
 // openCohort returns the cohort for the next admission.

@@ -12,7 +12,7 @@ const (
 	// maxCallers bounds the callers whose turns are remembered. It is more than maxQueued.
 	maxCallers = 4096
 	// credit is how many turns a caller that has been quiet may take ahead of those that keep the queue full.
-	credit = 16
+	credit = 32
 	// priorities is how many there are, for a route and for a caller.
 	priorities = int(record.Critical-record.Low) + 1
 )
@@ -49,8 +49,9 @@ type line struct {
 
 // queue orders the tickets that wait for a slot. The zero value is empty.
 type queue struct {
-	length int
-	lines  map[caller]*line
+	// length counts the tickets, and urgent those of them that are.
+	length, urgent int
+	lines          map[caller]*line
 	// waiting is the lines that are not empty.
 	waiting []*line
 	// turns is where a quiet caller starts in each rank: credit behind the highest turn taken.
@@ -70,7 +71,9 @@ func (q *queue) push(t *ticket, from caller) {
 	}
 	t.line, t.older, l.newest = l, l.newest, t
 	l.length++
-	q.length++
+	if q.length++; t.urgent {
+		q.urgent++
+	}
 }
 
 func (q *queue) open(from caller) *line {
@@ -102,7 +105,9 @@ func (q *queue) remove(t *ticket) {
 		t.newer.older = t.older
 	}
 	t.line, t.older, t.newer = nil, nil, nil
-	q.length--
+	if q.length--; t.urgent {
+		q.urgent--
+	}
 	if l.length--; l.length == 0 {
 		i := slices.Index(q.waiting, l)
 		q.waiting = slices.Delete(q.waiting, i, i+1)
@@ -115,6 +120,9 @@ func (q *queue) charge(t *ticket) {
 	l.turn++
 	q.turns[l.rank] = max(q.turns[l.rank], l.turn-credit)
 }
+
+// overShare reports whether a ticket's caller has all but used up its credit.
+func (q *queue) overShare(t *ticket) bool { return t.line.turn-q.turns[t.line.rank] > credit*3/4 }
 
 // best returns the ticket to admit next: of the highest rank, from the caller who has had the fewest turns.
 // The queue must not be empty.

@@ -30,7 +30,7 @@ func (*Settings) Spellings(string) []string { return []string{"adaptive"} }
 func (s Settings) Check(at *check.Field) {
 	if pool := at.Key("pool"); pool.Present() {
 		if err := check.Name(s.Pool); err != nil {
-			pool.Errorf("%s %v", pool.Word(), err)
+			pool.Errorf("%v", err)
 		}
 	}
 	least, most := at.Key("min"), at.Key("max")

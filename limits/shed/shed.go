@@ -31,11 +31,16 @@ type Shedder struct {
 
 	mu       sync.Mutex // guards the fields below, and every cohort, baseline and waiting ticket
 	settings Settings
-	inFlight int
-	queue    queue
+	// urgent counts the urgent requests among those in flight.
+	inFlight, urgent int
+	queue            queue
 	// arrivals numbers the tickets that queue.
-	arrivals  uint64
-	refusedAt time.Time
+	arrivals uint64
+	// queuedSince is when the queue was last empty, and pressedAt when it last refused or was found standing.
+	queuedSince, pressedAt time.Time
+	// relieved is set if the queue has stayed empty for a while since pressedAt.
+	relieved   bool
+	dequeuedAt time.Time
 	// limited is what onChange was last told.
 	limited bool
 
@@ -97,13 +102,13 @@ func (s *Shedder) allowed() int {
 // catchUp applies the passing of time, announces a change, and fills the slots that are free. There is no
 // timer, so everything that takes the lock calls it.
 func (s *Shedder) catchUp(now time.Time) {
-	if s.control.limit > 0 || s.control.guard > 0 {
+	if s.control.limit > 0 || s.control.spell.guard > 0 {
 		var why Why
-		if s.control, why = tick(s.control, now, s.sampledAt, s.refusedAt); why != "" {
+		if s.control, why = tick(s.control, now, s.sampledAt, s.pressedAt); why != "" {
 			s.why = why
 		}
 	}
-	if s.ceiling.limit > 0 && now.Sub(s.refusedAt) > calm && now.Sub(s.ceiling.cutAt) > calm {
+	if s.ceiling.limit > 0 && now.Sub(s.pressedAt) > calm && now.Sub(s.ceiling.movedAt) > calm {
 		s.ceiling, s.why = ceiling{}, Recovered
 	}
 	if limited := s.control.limit > 0 || s.ceiling.limit > 0; limited != s.limited {
