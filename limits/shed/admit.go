@@ -126,7 +126,7 @@ func (s *Shedder) foresee(r *record.Record) *ticket {
 func (s *Shedder) arrive(t *ticket, r *record.Record) {
 	now := s.now()
 	s.catchUp(now)
-	t.shedder, t.baseline, t.urgent = s, s.baselineOf(r.Upstream), isUrgent(r)
+	t.shedder, t.baseline, t.urgent = s, s.baselineOf(class{r.Upstream, r.Priority}), isUrgent(r)
 	if s.hasRoom(t.urgent) {
 		s.grant(t, now)
 		return

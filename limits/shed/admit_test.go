@@ -181,7 +181,7 @@ func TestStateIsBoundedWhateverTheCallersAndUpstreams(t *testing.T) {
 		name := strconv.Itoa(i)
 		s.arrive(&ticket{ctx: t.Context()}, &record.Record{Upstream: name, Identity: record.Identity{Consumer: name}})
 	}
-	if len(s.queue.lines) > maxCallers || s.queue.length > maxQueued || len(s.baselines) > maxUpstreams+1 {
+	if len(s.queue.lines) > maxCallers || s.queue.length > maxQueued || len(s.baselines) > maxClasses+1 {
 		t.Errorf("%d callers, %d queued and %d baselines", len(s.queue.lines), s.queue.length, len(s.baselines))
 	}
 }

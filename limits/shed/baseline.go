@@ -1,6 +1,10 @@
 package shed
 
-import "time"
+import (
+	"time"
+
+	"github.com/tidegate/tidegate/internal/record"
+)
 
 const (
 	// minDelay is the added delay under which nothing is overload, however quick the upstream.
@@ -48,12 +52,21 @@ const (
 	adopt
 )
 
-// baseline is one upstream's latency without a queue. It is zero until known.
+// class is the requests that have one baseline. Shedding changes the mix of a pool's upstreams and of the
+// routes' priorities, and that must not look like a change in latency.
+type class struct {
+	upstream string
+	priority record.Priority
+}
+
+func (c class) String() string { return c.upstream + "/" + c.priority.String() }
+
+// baseline is one class's latency without a queue. It is zero until known.
 type baseline struct {
 	Latency
-	upstream string
-	samples  int
-	at       time.Time
+	class   class
+	samples int
+	at      time.Time
 }
 
 // learn applies a lesson. crowding is whether the requests in flight have grown much since the sample's were sent.

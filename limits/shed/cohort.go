@@ -8,10 +8,10 @@ import (
 const (
 	// A cohort is small while there is no limit, since at ten times capacity each moment before a queue is
 	// noticed takes nine to work off. It grows with the concurrency, which costs no time.
-	smallCohort, usualCohort, largeCohort = 9, 24, 128
+	smallCohort, usualCohort, largeCohort, largestCohort = 9, 24, 128, 512
 	// A usual cohort that has been filling for longCohort makes do with the members of a small one.
 	longCohort = 150 * time.Millisecond
-	// fewestMembers is how many of an upstream's requests say anything about it.
+	// fewestMembers is how many of a class's requests say anything about it.
 	fewestMembers = 3
 )
 
@@ -20,16 +20,17 @@ const (
 type cohort struct {
 	number uint64
 	// round is the control's when the cohort began.
-	round                 int
-	start                 time.Time
+	round int
+	start time.Time
+	// The cohort is full when one class has size members, and it has been filling for span.
 	size                  int
+	span                  time.Duration
 	full, sampled         bool
 	admitted, inFlightSum int
 	parts                 []part
 }
 
-// part is a cohort's members from one upstream. Each is held against its own baseline, so that a change in a
-// pool's mix does not look like a change in latency.
+// part is a cohort's members of one class, which are held against its baseline.
 type part struct {
 	baseline *baseline
 	// members leaves out those that ended without telling anything about latency.
@@ -49,7 +50,10 @@ func (c *cohort) admit(b *baseline, inFlight int, now time.Time) int {
 	c.inFlightSum += inFlight
 	c.parts[i].members++
 	members := c.parts[i].members
-	c.full = members >= c.size || members >= smallCohort && now.Sub(c.start) > longCohort
+	if members >= smallCohort {
+		age := now.Sub(c.start)
+		c.full = members >= c.size && age >= c.span || age > longCohort || members >= largestCohort
+	}
 	return i
 }
 
@@ -81,7 +85,7 @@ func (c *cohort) ready() bool {
 	return telling
 }
 
-// sample describes a cohort that is ready. Quick upstreams weigh more, since a shared queue shows best in them.
+// sample describes a cohort that is ready. Quick classes weigh more, since a shared queue shows best in them.
 func (c *cohort) sample() sample {
 	s := sample{round: c.round, inFlight: float64(c.inFlightSum) / float64(c.admitted), unanswered: true}
 	var weights float64
@@ -107,7 +111,7 @@ func (c *cohort) sample() sample {
 	return s
 }
 
-// answers calls visit for each upstream whose latency the cohort has measured.
+// answers calls visit for each class whose latency the cohort has measured.
 func (c *cohort) answers(visit func(*baseline, Latency)) {
 	for i := range c.parts {
 		if p := &c.parts[i]; p.counts() && p.answered() {

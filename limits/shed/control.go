@@ -22,7 +22,7 @@ const (
 	// aimShare is the delay, as a share of the baseline, that keeps the workers busy and no more.
 	aimShare = 0.75
 	// gain is how much of the way to the fitting limit one step goes.
-	gain = 0.3
+	gain = 0.4
 	// minLimit keeps enough requests flowing to learn from.
 	minLimit = 2
 	// calm is how long nothing must happen before the limit is lifted, or a higher latency is accepted.
@@ -195,7 +195,8 @@ func watch(c control, s sample) (control, Why) {
 }
 
 // measure takes the baseline from a probe. A lower latency is believed, and the probe goes deeper in case it
-// was itself queueing. A higher one must be seen twice, since the upstream may be working off a backlog.
+// was itself queueing. A higher one must be seen twice, since the probe may have been too shallow, or the
+// upstream working off a backlog.
 func measure(c control, s sample) (control, Why) {
 	c.round++
 	if s.unanswered {
@@ -215,6 +216,9 @@ func measure(c control, s sample) (control, Why) {
 	case c.lowered, c.doubted > 0 && c.loaded == 0 && ratio(s.latency, c.doubted) > noise:
 		// Latency has risen within the probe, so other nodes have ended theirs.
 	case c.doubted == 0 || ratio(c.doubted, s.latency) > noise:
+		if c.doubted == 0 && c.loaded == 0 {
+			c.probe *= probeShare
+		}
 		c.doubted, c.doubtedAt = s.latency, s.at
 		return c, Probing
 	case s.at.Sub(c.doubtedAt) < overlap:

@@ -15,7 +15,7 @@ const (
 
 // Learned is what a node that is shedding tells the others.
 type Learned struct {
-	// Baselines are by upstream.
+	// Baselines are by upstream and priority, as in "search/low".
 	Baselines map[string]Latency `json:"baselines"`
 }
 
@@ -35,9 +35,9 @@ func (s *Shedder) Learned() (Learned, bool) {
 		return Learned{}, false
 	}
 	l := Learned{Baselines: map[string]Latency{}}
-	for upstream, b := range s.baselines {
+	for c, b := range s.baselines {
 		if b.Median > 0 {
-			l.Baselines[upstream] = b.Latency
+			l.Baselines[c.String()] = b.Latency
 		}
 	}
 	return l, true
@@ -49,7 +49,7 @@ func (s *Shedder) Hear(node string, l Learned) {
 	defer s.mu.Unlock()
 	now := s.now()
 	maps.DeleteFunc(s.peers, func(known string, h heard) bool { return known == node || !h.fresh(now) })
-	if len(s.peers) < maxPeers && len(l.Baselines) <= maxUpstreams+1 {
+	if len(s.peers) < maxPeers && len(l.Baselines) <= maxClasses+1 {
 		s.peers[node] = heard{l, now}
 	}
 }
@@ -67,10 +67,10 @@ func (p peers) anyFresh(now time.Time) bool {
 
 // firstBaseline chooses between a node's first sample and its peers' middle baseline. A node that starts during
 // an overload sees only the others' queue. If it is really slower than they are, its probes show that.
-func (p peers) firstBaseline(upstream string, seen Latency, now time.Time) Latency {
+func (p peers) firstBaseline(c class, seen Latency, now time.Time) Latency {
 	var told []Latency
 	for _, h := range p {
-		if l := h.Baselines[upstream]; l.Quartile >= 0 && l.Median > 0 && h.fresh(now) {
+		if l := h.Baselines[c.String()]; l.Quartile >= 0 && l.Median > 0 && h.fresh(now) {
 			told = append(told, l)
 		}
 	}

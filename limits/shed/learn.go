@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// maxUpstreams bounds a pool's baselines. Further upstreams share one.
-	maxUpstreams = 64
+	// maxClasses bounds a pool's baselines. Further classes share one.
+	maxClasses = 64
 	// longWait is how long a caller who left must have waited to count, where the baseline is high or unknown.
 	longWait = 500 * time.Millisecond
 	// meanOver is about how many replies the mean latency covers.
@@ -83,7 +83,7 @@ func (s *Shedder) learn(c *cohort, now time.Time) {
 		if b.Median == 0 {
 			// Under overload from the start, even most of the first cohort has queued.
 			first := Latency{Quartile: seen.Quartile, Median: max(seen.Quartile, time.Microsecond)}
-			b.Latency, b.at = s.peers.firstBaseline(b.upstream, first, now), now
+			b.Latency, b.at = s.peers.firstBaseline(b.class, first, now), now
 		}
 	})
 	measured := c.sample()
@@ -102,25 +102,26 @@ func (s *Shedder) learn(c *cohort, now time.Time) {
 // openCohort returns the cohort for the next admission.
 func (s *Shedder) openCohort(now time.Time) *cohort {
 	if c := s.filling; c.full || c.round != s.control.round {
-		size := smallCohort
+		size, span := smallCohort, time.Duration(0)
 		if s.control.limit > 0 {
-			size = usualCohort
+			// At the limit, slow requests start and end in waves. A sample must cover a whole one.
+			size, span = usualCohort, 2*s.mean
 		}
 		size = min(max(size, s.inFlight/2), largeCohort)
-		s.filling = &cohort{number: c.number + 1, round: s.control.round, start: now, size: size}
+		s.filling = &cohort{number: c.number + 1, round: s.control.round, start: now, size: size, span: span}
 	}
 	return s.filling
 }
 
-func (s *Shedder) baselineOf(upstream string) *baseline {
-	b := s.baselines[upstream]
+func (s *Shedder) baselineOf(c class) *baseline {
+	b := s.baselines[c]
 	if b != nil {
 		return b
 	}
-	if len(s.baselines) >= maxUpstreams && upstream != "" {
-		return s.baselineOf("")
+	if len(s.baselines) >= maxClasses && c != (class{}) {
+		return s.baselineOf(class{})
 	}
-	b = &baseline{upstream: upstream}
-	s.baselines[upstream] = b
+	b = &baseline{class: c}
+	s.baselines[c] = b
 	return b
 }

@@ -160,6 +160,7 @@ func TestOtherShapesOfOverload(t *testing.T) {
 		{"bursts of 100", func(w *world) { w.traffic[2].burst, w.traffic[2].rate = 100, 30 }, figures{goodput: 0.8, p99: 5, favoured: 0.99}},
 		{"a crowd of 200", func(w *world) { w.traffic[2].crowd, w.traffic[2].rate = 200, 0 }, table},
 		{"a crowd of 60", func(w *world) { w.traffic[2].crowd, w.traffic[2].rate = 60, 0 }, table},
+		{"with 30 s streams", func(w *world) { w.traffic[1].stream = 30 * second }, table},
 		{"pauses of 50 ms", func(w *world) { w.pause = 50 * ms }, noP99},
 		{"a wide spread", func(w *world) { everyWork(w, around(20*ms, 1)) }, noP99},
 		{"half 2 ms, half 38", func(w *world) { everyWork(w, oneIn(2, around(2*ms, 0.2), around(38*ms, 0.2))) }, noP99},

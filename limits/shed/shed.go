@@ -46,7 +46,7 @@ type Shedder struct {
 
 	control   control
 	why       Why
-	baselines map[string]*baseline
+	baselines map[class]*baseline
 	filling   *cohort
 	// newest is the number of the latest cohort sampled. An older one that ends after it is out of date.
 	newest        uint64
@@ -63,7 +63,7 @@ type Shedder struct {
 func New(name string, now func() time.Time, onChange func(Status)) *Shedder {
 	return &Shedder{
 		name: name, now: now, onChange: onChange, why: Learning,
-		filling: &cohort{full: true}, baselines: map[string]*baseline{}, peers: peers{},
+		filling: &cohort{full: true}, baselines: map[class]*baseline{}, peers: peers{},
 	}
 }
 
