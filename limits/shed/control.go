@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// When replies turn slow, concurrency may still grow by guardRatio, or by guardRoom if that is more. A
-	// service that has only become slower fits in that. A queue does not, and is stopped while still short.
+	// When replies turn slow, concurrency may still grow by guardRatio, by guardRoom, or as far as the longer
+	// latency explains. A service that is only slower fits in that. A queue does not, and is stopped while short.
 	guardRatio, guardRoom = 1.25, 32
 	// smallCrowd is the fewest added requests in flight that are more than chance.
 	smallCrowd = 8
@@ -17,8 +17,6 @@ const (
 	chanceSpell = 25
 	// noise is the ratio within which two measurements count as the same.
 	noise = 1.25
-	// suspect is the rise in the target latency that one probe alone does not prove.
-	suspect = 2.5
 	// aimShare is the delay, as a share of the baseline, that keeps the workers busy and no more.
 	aimShare = 0.75
 	// gain is how much of the way to the fitting limit one step goes.
@@ -29,16 +27,6 @@ const (
 	calm = 10 * time.Second
 	// pressure is how long a queue must stand to count as overload, and how long that lasts after it or a refusal.
 	pressure = time.Second
-	// probeEvery spaces the probes. They follow the wall clock, so that nodes sharing an upstream dip together
-	// and do not take each other's queue for the baseline.
-	probeEvery = 4 * time.Second
-	// probeRest is how many times the target latency must pass between probes, which bounds what they cost.
-	probeRest = 30
-	// probeShare is the part of the upstream's workers that a probe keeps busy.
-	probeShare = 0.7
-	// overlap is how far apart the nodes' probes may be. A node waits that long before it believes a higher
-	// latency, and stays low for twice as long after it has its own answer.
-	overlap = 40 * time.Millisecond
 )
 
 // Why is the reason for a control step.
@@ -139,14 +127,6 @@ func (c *control) held() time.Duration { return max(c.mean, target(c.baseline)) 
 
 func (c control) lifted() control { return control{baseline: c.baseline, round: c.round + 1} }
 
-// probing starts a measurement. By Little's law, the share of the limit that queues is delay over latency.
-func (c control) probing() control {
-	c.probe = probeShare * c.limit * (1 - ratio(tolerated(c.baseline), c.held()))
-	c.mean = 0
-	c.round++
-	return c
-}
-
 // step returns the control that follows from a sample of the current round, and why. It is a pure function.
 func step(c control, s sample) (control, Why) {
 	c.baseline, c.lesson = s.baseline, keep
@@ -182,8 +162,9 @@ func watch(c control, s sample) (control, Why) {
 	overflowing := float64(s.demand) > noise*float64(c.spell.guard)
 	// Callers who each wait for their reply make a queue that stops growing, and so never reach the guard.
 	standing := lasted > min(calm/2, chanceSpell*c.held()) && s.inFlight > c.spell.crowd
+	drowning := s.unanswered && s.inFlight > smallCrowd
 	switch {
-	case s.pressedAt.After(c.spell.start), overflowing, risen && (s.demand > c.spell.guard || standing), s.unanswered && s.inFlight > smallCrowd:
+	case s.pressedAt.After(c.spell.start), overflowing, drowning, risen && (s.demand > c.spell.guard || standing):
 		c.limit = max(minLimit, s.inFlight*ratio(c.held(), c.held()-tolerated(s.baseline)+s.delay))
 		c.loaded, c.spell = s.latency, spell{}
 		return c.probing(), Queueing
@@ -192,53 +173,6 @@ func watch(c control, s sample) (control, Why) {
 		c.lesson = adopt
 	}
 	return c, Slower
-}
-
-// measure takes the baseline from a probe. A lower latency is believed, and the probe goes deeper in case it
-// was itself queueing. A higher one must be seen twice, since the probe may have been too shallow, or the
-// upstream working off a backlog.
-func measure(c control, s sample) (control, Why) {
-	c.round++
-	if s.unanswered {
-		c.probe, c.doubted = c.probe/2, 0
-		return c, Probing
-	}
-	change := ratio(s.latency, s.baseline)
-	// A change that is small beside the tolerated delay does not matter, whatever its ratio.
-	differs := (s.latency - s.baseline).Abs() > scale(tolerated(min(s.latency, s.baseline)), noise-1)
-	switch {
-	case !differs:
-		c.lesson = blend
-	case change < 1:
-		c.limit = max(minLimit, c.limit*ratio(target(s.latency), target(s.baseline)))
-		c.baseline, c.lesson, c.lowered = s.latency, adopt, true
-		return c.probing(), Probing
-	case c.lowered, c.doubted > 0 && c.loaded == 0 && ratio(s.latency, c.doubted) > noise:
-		// Latency has risen within the probe, so other nodes have ended theirs.
-	case c.doubted == 0 || ratio(c.doubted, s.latency) > noise:
-		if c.doubted == 0 && c.loaded == 0 {
-			c.probe *= probeShare
-		}
-		c.doubted, c.doubtedAt = s.latency, s.at
-		return c, Probing
-	case s.at.Sub(c.doubtedAt) < overlap:
-		return c, Probing
-	case c.loaded > 0 && s.peersShed:
-		// The others are not probing now, so this is their queue.
-	case c.loaded > 0 && ratio(c.loaded, s.latency) < noise:
-		// Fewer requests were no quicker, so they were not waiting for each other.
-		c = c.lifted()
-		c.baseline, c.lesson = s.latency, adopt
-		return c, Slower
-	case !c.unsettled && ratio(target(s.latency), target(s.baseline)) > suspect:
-		// This may be the queue of a node that is not probing. If so, that node will find it before the next beat.
-	default:
-		c.limit = max(c.limit, min(c.probedLimit, c.limit*change))
-		c.baseline, c.lesson = s.latency, adopt
-	}
-	c.unsettled, c.lowered = differs || c.lowered, false
-	c.measured, c.loaded, c.doubted, c.probedAt, c.probedLimit = true, 0, 0, s.at, c.limit
-	return c, Probing
 }
 
 // steer moves the limit toward the concurrency at which the delay would be the one aimed at, by Little's law.
@@ -280,15 +214,4 @@ func tick(c control, now, sampledAt, pressedAt time.Time) (control, Why) {
 		return c.probing(), Probing
 	}
 	return c, ""
-}
-
-// probeIsDue is true just after a beat of the wall clock. A slow upstream skips beats, unless its baseline is
-// in doubt or its limit has collapsed, which is what a baseline that is too low does.
-func (c *control) probeIsDue(now time.Time) bool {
-	every := probeEvery
-	for every < probeRest*target(c.baseline) && !c.unsettled && 2*c.limit > c.probedLimit {
-		every *= 2
-	}
-	beat := now.Truncate(every)
-	return beat.After(c.probedAt) && now.Sub(beat) < target(c.baseline)+probeEvery/16
 }
