@@ -133,7 +133,7 @@ func (s *Shedder) arrive(t *ticket, r *record.Record) {
 	}
 	if s.queue.length == 0 {
 		s.queuedSince, s.relieved = now, s.relieved || now.Sub(s.dequeuedAt) > relief
-	} else if now.Sub(s.queuedSince) > pressure {
+	} else if now.Sub(s.queuedSince) > s.grace(now) {
 		s.pressedAt, s.relieved = now, false
 	}
 	s.arrivals++
@@ -160,6 +160,14 @@ func (s *Shedder) hasRoom(urgent bool) bool {
 
 func (s *Shedder) patience() time.Duration {
 	return min(max(s.control.held(), minPatience), maxPatience)
+}
+
+// grace returns how long a queue may stand before it is pressure. It is short after a lull in an overload.
+func (s *Shedder) grace(now time.Time) time.Duration {
+	if s.control.limit > 0 && now.Sub(s.pressedAt) < probeEvery {
+		return min(pressure, 2*s.control.held())
+	}
+	return pressure
 }
 
 // pressed is true in sustained overload, when waiting longer only helps a request at another's cost.

@@ -1,6 +1,7 @@
 package shed
 
 import (
+	"math"
 	"net/http"
 	"time"
 
@@ -79,24 +80,39 @@ func (s *Shedder) count(rejected bool, latency time.Duration, now time.Time) {
 }
 
 func (s *Shedder) learn(c *cohort, now time.Time) {
-	c.answers(func(b *baseline, seen Latency) {
-		if b.Median == 0 {
-			// Under overload from the start, even most of the first cohort has queued.
-			first := Latency{Quartile: seen.Quartile, Median: max(seen.Quartile, time.Microsecond)}
-			b.Latency, b.at = s.peers.firstBaseline(b.class, first, now), now
-		}
-	})
+	s.meetClasses(c, now)
 	measured := c.sample()
 	measured.at, measured.mean, measured.demand, measured.pressedAt = now, s.mean, s.inFlight+s.queue.length, s.pressedAt
+	measured.peersShed = s.control.probe > 0 && s.peers.anyFresh(now)
 	s.newest, s.latency, s.sampledAt = c.number, measured.latency, now
 	if s.control.probe > 0 && s.control.loaded > 0 {
 		// What was learned in the backlog that set the limit is no guide to what follows.
 		s.mean = measured.latency
-		measured.peersShed = s.peers.anyFresh(now)
 	}
 	s.control, s.why = step(s.control, measured)
 	crowding := float64(measured.demand) > noise*measured.inFlight
 	c.answers(func(b *baseline, seen Latency) { b.learn(s.control.lesson, seen, crowding, now) })
+}
+
+// meetClasses gives a first baseline to the cohort's classes that have none. It errs on the low side, since
+// under overload from the start even most of the first cohort has queued.
+func (s *Shedder) meetClasses(c *cohort, now time.Time) {
+	// delay is what the known classes waited. With none of them to go by in an overload, it may be anything.
+	delay := time.Duration(0)
+	if s.control.allowed() > 0 {
+		delay = math.MaxInt64
+	}
+	c.answers(func(b *baseline, seen Latency) {
+		if b.Median > 0 {
+			delay = seen.over(b.Latency)
+		}
+	})
+	c.answers(func(b *baseline, seen Latency) {
+		if b.Median == 0 {
+			first := max(seen.Quartile-delay, min(seen.Quartile, s.control.baseline), time.Microsecond)
+			b.Latency, b.at = s.peers.firstBaseline(b.class, Latency{first, first}, now), now
+		}
+	})
 }
 
 // openCohort returns the cohort for the next admission.

@@ -20,6 +20,10 @@ const (
 // probing starts a measurement. By Little's law, the share of the limit that queues is delay over latency.
 func (c control) probing() control {
 	c.probe = probeShare * c.limit * (1 - ratio(tolerated(c.baseline), c.held()))
+	if c.unsettled {
+		// A baseline that is too high makes the workers seem more than they are.
+		c.probe *= probeShare
+	}
 	c.mean = 0
 	c.round++
 	return c
@@ -61,7 +65,7 @@ func measure(c control, s sample) (control, Why) {
 		c = c.lifted()
 		c.baseline, c.lesson = s.latency, adopt
 		return c, Slower
-	case !c.unsettled && ratio(target(s.latency), target(s.baseline)) > suspect:
+	case !c.unsettled && (s.peersShed || ratio(target(s.latency), target(s.baseline)) > suspect):
 		// This may be the queue of a node that is not probing. If so, that node will find it before the next beat.
 	default:
 		c.limit = max(c.limit, min(c.probedLimit, c.limit*change))
