@@ -165,7 +165,7 @@ func (s *Shedder) patience() time.Duration {
 // grace returns how long a queue may stand before it is pressure. It is short after a lull in an overload.
 func (s *Shedder) grace(now time.Time) time.Duration {
 	if s.control.limit > 0 && now.Sub(s.pressedAt) < probeEvery {
-		return min(pressure, 2*s.control.held())
+		return min(pressure, s.control.held())
 	}
 	return pressure
 }

@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// When replies turn slow, concurrency may still grow by guardRatio, by guardRoom, or as far as the longer
-	// latency explains. A service that is only slower fits in that. A queue does not, and is stopped while short.
-	guardRatio, guardRoom = 1.25, 32
+	// When replies turn slow, concurrency may still grow by guardRoom, or as far as the longer latency explains.
+	// A service that is only slower fits in that. A queue does not, and is stopped while short.
+	guardRoom = 32
 	// smallCrowd is the fewest added requests in flight that are more than chance.
 	smallCrowd = 8
 	// rise is the further growth in latency that, with more concurrency, makes a slow spell a queue.
@@ -149,7 +149,7 @@ func watch(c control, s sample) (control, Why) {
 	}
 	if c.spell.guard == 0 {
 		ifSlower := rise * s.inFlight * ratio(s.latency, s.baseline)
-		guard := max(s.demand+guardRoom, int(max(guardRatio*float64(s.demand), ifSlower)))
+		guard := max(s.demand+guardRoom, int(ifSlower))
 		c.spell = spell{start: s.at, latency: s.latency, guard: guard, crowd: rise*s.inFlight + smallCrowd}
 		if float64(s.demand) < c.spell.crowd {
 			// No crowd has come yet, and this may be a service that is slowing down.
