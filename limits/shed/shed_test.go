@@ -102,7 +102,10 @@ func TestANewNodeStartsFromItsPeersBaseline(t *testing.T) {
 	if _, ok := veteran.Learned(); ok {
 		t.Error("a baseline is shared before a probe has confirmed it")
 	}
-	answer(t, veteran, usualCohort, gate.Result{Sent: true, Status: 200, Latency: 20 * time.Millisecond})
+	for range usualCohort {
+		clock.Advance(20 * time.Millisecond)
+		answer(t, veteran, 1, gate.Result{Sent: true, Status: 200, Latency: 20 * time.Millisecond})
+	}
 	learned, ok := veteran.Learned()
 	var received Learned
 	if text, _ := json.Marshal(learned); !ok || json.Unmarshal(text, &received) != nil {
