@@ -23,7 +23,7 @@ RACE := GOFLAGS="$(shell go env GOFLAGS) -race -tags=nomsgpack"
 # e2e runs the suites that drive the binary, with the given nats-server.
 e2e = cd test && PATH="$(dir $(1)):$(dir $(PEBBLE)):$(dir $(GRPC_CLIENT)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -vet=off -count=1
 
-.PHONY: build demo test test-full lint unit e2e packages race-binary
+.PHONY: bench-limits bench-overload build demo test test-full lint unit e2e packages race-binary
 
 build:
 	CGO_ENABLED=0 go build -o bin/tidegate ./cmd/tidegate
@@ -39,6 +39,17 @@ test-full: test build $(OLD_NATS) $(VALKEY)
 	$(call e2e,$(OLD_NATS)) -run 'NATS|TwoNodes' ./e2e
 	PATH="$(dir $(VALKEY)):$$PATH" go test -vet=off -count=1 ./limits/global
 	export PATH="$(dir $(VALKEY)):$$PATH" && $(call e2e,$(NATS)) -run Redis ./e2e
+
+# bench runs one benchmark of test/bench against the plain binary.
+bench = cd test && PATH="$(dir $(NATS)):$$PATH:/usr/sbin" TIDEGATE_BIN="$(CURDIR)/bin/tidegate" go test -vet=off -run - -benchtime 1x -timeout 30m -bench '$(1)' ./bench
+
+bench-limits: build packages $(NATS)
+	$(call bench,Limits)
+
+bench-overload: build $(NATS)
+	@PATH="$$PATH:/usr/sbin" scripts/need haproxy haproxy "the comparison"
+	@PATH="$$PATH:/usr/sbin" scripts/need nginx nginx "the comparison"
+	$(call bench,Overload)
 
 lint: packages $(LINT)
 	$(RACE) go vet ./...

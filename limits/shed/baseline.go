@@ -1,6 +1,10 @@
 package shed
 
-import "time"
+import (
+	"time"
+
+	"github.com/tidegate/tidegate/internal/record"
+)
 
 const (
 	// minDelay is the added delay under which nothing is overload, however quick the upstream.
@@ -48,15 +52,25 @@ const (
 	adopt
 )
 
-// baseline is one upstream's latency without a queue. It is zero until known.
-type baseline struct {
-	Latency
+// class is the requests that have one baseline. Shedding changes the mix of a pool's upstreams and of the
+// routes' priorities, and that must not look like a change in latency.
+type class struct {
 	upstream string
-	samples  int
-	at       time.Time
+	priority record.Priority
 }
 
-func (b *baseline) learn(l lesson, seen Latency, now time.Time) {
+func (c class) String() string { return c.upstream + "/" + c.priority.String() }
+
+// baseline is one class's latency without a queue. It is zero until known.
+type baseline struct {
+	Latency
+	class   class
+	samples int
+	at      time.Time
+}
+
+// learn applies a lesson. crowding is whether the requests in flight have grown much since the sample's were sent.
+func (b *baseline) learn(l lesson, seen Latency, crowding bool, now time.Time) {
 	var pull float64
 	switch l {
 	case keep:
@@ -65,7 +79,7 @@ func (b *baseline) learn(l lesson, seen Latency, now time.Time) {
 		if pull = float64(now.Sub(b.at)) / float64(baselineRise); seen.Median < b.Median {
 			pull *= 4
 		}
-		if pull = min(pull, 0.25); b.samples < youth {
+		if pull = min(pull, 0.25); b.samples < youth && (seen.Median < b.Median || !crowding) {
 			pull = 1 / float64(b.samples+2)
 		}
 	case blend:
