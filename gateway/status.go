@@ -70,7 +70,7 @@ func (r *release) endpointNames() (names []string) {
 
 func shedStatus(s shed.Status) status.Shed {
 	return status.Shed{
-		Limit: s.Limit, InFlight: s.InFlight, Queued: s.Queued, Why: string(s.Why),
+		Shedding: s.Shedding, Limit: s.Limit, InFlight: s.InFlight, Queued: s.Queued, Why: string(s.Why),
 		BaselineMS: float64(s.Baseline.Microseconds()) / 1000, LatencyMS: float64(s.Latency.Microseconds()) / 1000,
 	}
 }

@@ -32,7 +32,7 @@ var (
 	allowanceDesc    = describe("tidegate_protect_allowance", "Requests let in each second while the node is out of CPU, and otherwise 0.")
 	memoryDesc       = describe("tidegate_protect_memory_bytes", "The memory that counts toward the limit.")
 	memoryLimitDesc  = describe("tidegate_protect_memory_limit_bytes", "GOMEMLIMIT or the container's limit, or 0.")
-	shedLimitDesc    = describe("tidegate_shed_limit", "The learned concurrency limit, or 0 while there is none.", "upstream")
+	shedLimitDesc    = describe("tidegate_shed_limit", "The concurrency limit, learned or set, or 0 while there is none.", "upstream")
 	shedFlightDesc   = describe("tidegate_shed_in_flight", "Requests waiting for the upstream's headers.", "upstream")
 	shedQueueDesc    = describe("tidegate_shed_queued", "Requests waiting for a place.", "upstream")
 	addressesDesc    = describe("tidegate_upstream_addresses", "A release's addresses in each condition.", "upstream", "release", "condition")

@@ -109,12 +109,12 @@ func printUpstreams(out *screen, upstreams []status.Upstream) {
 	for i, u := range upstreams {
 		shedding := "-"
 		if u.Shed != nil {
-			if shedding = "no"; u.Shed.Limit > 0 {
+			if shedding = "no"; u.Shed.Shedding {
 				shedding = fmt.Sprintf("above %d in flight", u.Shed.Limit)
 			}
 		}
 		for _, r := range u.Releases {
-			if i >= maxQuietUpstreams && (r.Breaker == "" || r.Breaker == "closed") && (u.Shed == nil || u.Shed.Limit == 0) {
+			if i >= maxQuietUpstreams && (r.Breaker == "" || r.Breaker == "closed") && (u.Shed == nil || !u.Shed.Shedding) {
 				hidden++
 				continue
 			}

@@ -47,7 +47,7 @@ func (o *observer) news() (news []string) {
 }
 
 func (o *observer) shedNews(upstream status.Upstream) []string {
-	shedding := upstream.Shed != nil && upstream.Shed.Limit > 0
+	shedding := upstream.Shed != nil && upstream.Shed.Shedding
 	name := upstream.Name
 	if upstream.Shed != nil {
 		name = cmp.Or(upstream.Shed.Pool, name)

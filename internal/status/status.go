@@ -107,7 +107,8 @@ type Upstream struct {
 // Shed is the state of an upstream's shedder.
 type Shed struct {
 	Pool       string  `json:"pool,omitempty" doc:"If set, the figures are those of all upstreams in it"`
-	Limit      int     `json:"limit" doc:"0 while the upstream is not overloaded"`
+	Shedding   bool    `json:"shedding" doc:"The upstream is overloaded, and a limit has been learned"`
+	Limit      int     `json:"limit" doc:"The most requests in flight: the learned limit, or else the max setting, or else 0"`
 	InFlight   int     `json:"in_flight"`
 	Queued     int     `json:"queued"`
 	BaselineMS float64 `json:"baseline_ms"`

@@ -13,6 +13,8 @@ import (
 
 // Status is a shedder's state.
 type Status struct {
+	// Shedding is true while there is a learned limit.
+	Shedding bool
 	// Limit is the learned limit within min and max. While none is learned it is max, or zero.
 	Limit    int
 	InFlight int
@@ -89,7 +91,7 @@ func (s *Shedder) status() Status {
 		learned, why = s.ceiling.limit, Rejecting
 	}
 	return Status{
-		Limit: s.settings.bound(learned), InFlight: s.inFlight, Queued: s.queue.length,
+		Shedding: s.limited, Limit: s.settings.bound(learned), InFlight: s.inFlight, Queued: s.queue.length,
 		Baseline: s.control.baseline, Latency: s.latency, Why: why,
 	}
 }

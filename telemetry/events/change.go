@@ -158,7 +158,7 @@ func (NodeStopping) Trouble() bool      { return false }
 func (ConfigApplied) Trouble() bool     { return false }
 func (ConfigRejected) Trouble() bool    { return true }
 func (c BreakerChanged) Trouble() bool  { return c.To == "open" }
-func (c ShedChanged) Trouble() bool     { return c.Limit > 0 }
+func (c ShedChanged) Trouble() bool     { return c.Shedding }
 func (c ProtectChanged) Trouble() bool  { return c.Acting }
 func (c RedisChanged) Trouble() bool    { return !c.Up }
 func (c NATSChanged) Trouble() bool     { return !c.Up }

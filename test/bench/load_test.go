@@ -23,6 +23,8 @@ type stream struct {
 	address, request string
 	share            float64
 	idle             chan *connection
+	// places, if set, bounds the connections. A request then waits for one.
+	places chan struct{}
 }
 
 func newStream(address, path string, share float64, headers ...string) *stream {
@@ -45,6 +47,10 @@ type call struct {
 
 // send speaks HTTP itself, so that the load takes little of the machine.
 func (s *stream) send(deadline time.Time) (status int) {
+	if s.places != nil {
+		s.places <- struct{}{}
+		defer func() { <-s.places }()
+	}
 	var c *connection
 	select {
 	case c = <-s.idle:
