@@ -14,9 +14,10 @@ import (
 
 const users = 10_000
 
-type weights = map[string]Weight
+type weights = Weights
 
 func splitter(lanes *Lanes, upstream string, w weights) *Splitter {
+	defer lanes.Steer(nil)
 	return lanes.Splitter(upstream, slices.Collect(maps.Keys(w)), Settings{
 		Baseline: "stable", Weights: w, Sticky: []Sticky{{Selector: selector.Selector{Kind: selector.Header, Name: "X-User"}}},
 	})
@@ -90,10 +91,15 @@ func TestACallerWithoutAKeyIsKeptByACookieThatWeightZeroOverrides(t *testing.T) 
 }
 
 func TestStickyNoneSplitsEachRequest(t *testing.T) {
-	s := NewLanes(nil).Splitter("app", []string{"stable", "v2"}, Settings{Baseline: "stable", Weights: weights{"stable": 1, "v2": 1}, Sticky: []Sticky{{none: true}}})
-	seen := map[Choice]bool{}
+	lanes := NewLanes(nil)
+	s := lanes.Splitter("app", []string{"stable", "v2"}, Settings{Baseline: "stable", Weights: weights{"stable": 1, "v2": 1}, Sticky: []Sticky{{none: true}}})
+	lanes.Steer(nil)
+	seen := map[string]bool{}
 	for range 100 {
-		seen[s.Assign(testkit.Request("Cookie: "+CookieName+"=same"))] = true
+		choice := s.Assign(testkit.Request("Cookie: " + CookieName + "=same"))
+		if seen[choice.Release] = true; choice.Cookie != nil || choice.User.Known {
+			t.Fatalf("got %+v", choice)
+		}
 	}
 	if len(seen) != 2 {
 		t.Errorf("got %v", seen)
@@ -131,6 +137,7 @@ func TestWhatBecomesOfATag(t *testing.T) {
 			"promoted": splitter(lanes, "promoted", weights{"stable": 0, "next": 1}),
 			"plain":    lanes.Splitter("plain", nil, Settings{Baseline: "default"}),
 		}
+		lanes.Steer(nil)
 		got := splitters[c.upstream].Assign(testkit.Request("X-User: 1", TagHeader+": "+c.tag))
 		if got.Release != c.release || got.Tag != c.forwarded || got.Basis != c.basis {
 			t.Errorf("%+v: got %+v", c, got)

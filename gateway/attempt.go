@@ -143,9 +143,7 @@ func (a *attempt) EditRequest(header http.Header) {
 	if a.Record.Consumer != "" {
 		header.Set(consumerHeader, a.Record.Consumer)
 	}
-	if a.choice.Tag != "" {
-		header.Set(canary.TagHeader, a.choice.Tag)
-	}
+	a.choice.Announce(header)
 	a.route.Rewrite.Announce(a.route.pattern, header)
 	a.spanID = a.gateway.Reporter.Propagate(a.Record.Trace, header)
 	a.route.RequestHeaders.Apply(header)
@@ -175,6 +173,9 @@ func (a *attempt) EditReply(result gate.Result, header http.Header) {
 	}
 	a.holds.Headers(result)
 	a.requestHolds.Headers(result)
+	if a.service == a.route.service {
+		a.Record.Conversions = a.service.splitter.Reached(&a.Request, result.Status, header)
+	}
 	if a.release.tagged {
 		header.Set(canary.TagHeader, a.release.name)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/tidegate/tidegate/breaker"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/overlay"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/telemetry/events"
 )
 
@@ -18,9 +19,6 @@ const ForceKind = "breaker"
 type ForceOrder struct {
 	State breaker.State `json:"state" enum:"open,closed"`
 }
-
-// routeBreakerPrefix starts the name of a route's breaker. A release's is UPSTREAM/RELEASE.
-const routeBreakerPrefix = "route:"
 
 // bindBreaker returns nil without settings. owner says whose it is in events.
 func (g *Gateway) bindBreaker(name string, settings *breaker.Settings, owner events.BreakerChanged, next, previous *snapshot) *breaker.Breaker {
@@ -103,7 +101,7 @@ func (g *Gateway) Breakers() map[string]bool {
 
 // wantsBreaker reports whether the settings have a breaker of that name.
 func (snap *snapshot) wantsBreaker(name string) bool {
-	if route, ofRoute := strings.CutPrefix(name, routeBreakerPrefix); ofRoute {
+	if route, ofRoute := strings.CutPrefix(name, record.RouteBreakerPrefix); ofRoute {
 		return snap.routes[route] != nil && snap.routes[route].Breaker != nil
 	}
 	upstream, release, _ := strings.Cut(name, "/")

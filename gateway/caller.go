@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/tidegate/tidegate/canary"
-	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/problem"
+	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
 )
 
@@ -117,7 +117,7 @@ var (
 // "-", so those spellings go too, even from a trusted proxy that passed them on.
 func dropClaims(header http.Header, trusted bool) {
 	for name := range header {
-		spelled := http.CanonicalHeaderKey(edit.Dashed(name))
+		spelled := http.CanonicalHeaderKey(selector.Dashed(name))
 		aboutOrigin := spelled == forwarded || spelled == realIP || strings.HasPrefix(spelled, "X-Forwarded-")
 		own := slices.Contains(ownHeaders, spelled) || slices.ContainsFunc(ownPrefixes, func(p string) bool { return strings.HasPrefix(spelled, p) })
 		if own || aboutOrigin && (!trusted || spelled != name) {

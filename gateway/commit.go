@@ -7,6 +7,7 @@ import (
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/telemetry/events"
 )
@@ -36,6 +37,7 @@ func (g *Gateway) Commit(plan *Plan, revision uint64) {
 	g.bindListeners(next, previous)
 	g.bindProtector(next)
 	g.force(next)
+	next.lanes.Steer(nil)
 	g.current.Store(next)
 
 	for i, l := range previous.listeners {
@@ -75,7 +77,7 @@ func (g *Gateway) bindRoute(r *route, snap, previous *snapshot) {
 	if len(r.rules) > 0 {
 		r.gates = gate.Chain{&limits.Gate{Counting: g.Counting, Rules: r.rules.InOrder()}}
 	}
-	r.breaker = g.bindBreaker(routeBreakerPrefix+r.name, r.Breaker, events.BreakerChanged{Route: r.name, Upstream: r.Upstream}, snap, previous)
+	r.breaker = g.bindBreaker(record.RouteBreakerPrefix+r.name, r.Breaker, events.BreakerChanged{Route: r.name, Upstream: r.Upstream}, snap, previous)
 }
 
 func (g *Gateway) bindListeners(next, previous *snapshot) {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -68,7 +69,7 @@ func (p *planner) fallbacks(r *route, routeAt *check.Field) {
 // upstream gets only a request that may be sent again, and a gRPC caller could not read a fixed reply.
 func (req *request) fallbackFor(reason record.Reason, sent bool) *fallback {
 	f := req.route.fallbacks[troubles[reason]]
-	if f == nil || req.Record.Fallback != nil || req.replying || f.service != nil && !req.repeatable(sent) || f.fixed != nil && problem.IsGRPC(req.HTTP) {
+	if f == nil || req.fellBack || req.replying || f.service != nil && !req.repeatable(sent) || f.fixed != nil && problem.IsGRPC(req.HTTP) {
 		return nil
 	}
 	return f
@@ -80,7 +81,9 @@ func (req *request) fallBack(refusal *gate.Refusal) *gate.Refusal {
 	if f == nil {
 		return refusal
 	}
-	req.Record.Fallback = &record.Fallback{Reason: refusal.Reason, Rule: refusal.Rule}
+	// After a retreat, the record keeps why the assigned release did not serve.
+	cause := cmp.Or(req.Record.Fallback, &record.Fallback{Reason: refusal.Reason, Rule: refusal.Rule})
+	req.fellBack, req.Record.Fallback = true, &record.Fallback{Reason: cause.Reason, Rule: cause.Rule}
 	if f.fixed != nil {
 		if refusal.RetryAfter > 0 && f.fixed.Status >= http.StatusBadRequest {
 			req.writer.Header().Set("Retry-After", problem.RetryAfter(refusal.RetryAfter))

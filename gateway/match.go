@@ -10,6 +10,7 @@ import (
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/routes"
 )
 
@@ -44,7 +45,7 @@ func (l *listener) readsTwoWays(header http.Header) bool {
 		return false
 	}
 	for name, values := range header {
-		if proper, picks := l.guardHeaders[http.CanonicalHeaderKey(edit.Dashed(name))]; picks && (name != proper || len(values) > 1) {
+		if proper, picks := l.guardHeaders[http.CanonicalHeaderKey(selector.Dashed(name))]; picks && (name != proper || len(values) > 1) {
 			return true
 		}
 	}

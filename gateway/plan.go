@@ -39,9 +39,10 @@ func Prepare(doc *config.Document) (*Plan, error) {
 	if doc.At == nil {
 		return nil, doc.Report.Err()
 	}
-	p := planner{Document: doc, snapshot: emptySnapshot(), lanes: canary.NewLanes(doc.Preview), pools: map[string]shed.Settings{}}
+	p := planner{Document: doc, snapshot: emptySnapshot(), pools: map[string]shed.Settings{}}
 	p.snapshot.trusted, p.snapshot.dns, p.snapshot.protect = doc.TrustedProxies, doc.DNS, doc.Protect
 	p.snapshot.waiting, p.snapshot.directory.Unsure = doc.Waiting, doc.Provisional
+	p.snapshot.lanes = canary.NewLanes(doc.Preview)
 	p.identities()
 	for name, at := range named(doc.Limits, doc.At.Key("limits")) {
 		p.snapshot.rules[name] = limits.NewRule(name, doc.Limits[name], at)
@@ -68,7 +69,6 @@ func Prepare(doc *config.Document) (*Plan, error) {
 type planner struct {
 	*config.Document
 	snapshot *snapshot
-	lanes    *canary.Lanes
 	pools    map[string]shed.Settings
 	// allConsumers is what references to consumers are checked against, or nil if they could not be read. It is
 	// also nil with a consumers_file, where removing a consumer must revoke it whatever still names it.

@@ -210,10 +210,9 @@ func TestOneMistakeGetsOneMessageThatNamesItsCause(t *testing.T) {
 
 func TestASettingThatDoesNothingYetIsRefusedByName(t *testing.T) {
 	for word, text := range map[string]string{
-		"rls":     file("rls: { listen: :8081 }", "", ""),
-		"rollout": file("", twoReleases+", canary: { baseline: stable, rollout: { candidate: v2 } }", ""),
-		"unit":    file("limits: { l: { rate: 1/s, unit: tokens } }", "", ""),
-		"model":   file("limits: { l: { rate: 1/s, key: model } }", "", ""),
+		"rls":   file("rls: { listen: :8081 }", "", ""),
+		"unit":  file("limits: { l: { rate: 1/s, unit: tokens } }", "", ""),
+		"model": file("limits: { l: { rate: 1/s, key: model } }", "", ""),
 	} {
 		if _, err := load(text, env); err == nil || !strings.Contains(err.Error(), `"`+word+`" is not available`) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s: got %v", word, err)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/check"
-	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/routes"
 )
 
@@ -71,7 +71,7 @@ func (p *planner) furnish(l *listener, own []*route, at *check.Field) {
 		if (&route{}).lacksGuardOf(r) {
 			l.guarded = true
 			for name := range r.Match.Headers {
-				l.guardHeaders[http.CanonicalHeaderKey(edit.Dashed(name))] = http.CanonicalHeaderKey(name)
+				l.guardHeaders[http.CanonicalHeaderKey(selector.Dashed(name))] = http.CanonicalHeaderKey(name)
 			}
 		}
 		for _, host := range r.Match.Hosts {

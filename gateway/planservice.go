@@ -1,9 +1,9 @@
 package gateway
 
 import (
-	"regexp"
 	"slices"
 
+	"github.com/tidegate/tidegate/canary"
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/config"
 	"github.com/tidegate/tidegate/internal/listen"
@@ -14,17 +14,12 @@ import (
 // untaggedRelease is what records call the release of an upstream that has only `endpoints`.
 const untaggedRelease = "default"
 
-// validTag is narrower than other names, because a release's name travels in a header.
-var validTag = regexp.MustCompile(`^[A-Za-z0-9_.+-]+$`)
-
 func (p *planner) service(name string, settings config.Upstream, at *check.Field) *service {
 	s := &service{name: name, settings: settings, releases: map[string]*release{}, budget: new(retry.Budget), tls: settings.TLS.Load(at.Key("tls"), p.Files)}
 	split := settings.Canary
 	var tags []string
 	for tag, field := range named(settings.Releases, at.Key("releases")) {
-		if !validTag.MatchString(tag) {
-			field.KeyErrorf("%s cannot go in a header; name a release with ASCII letters, digits and . _ + -", check.Quote(tag))
-		}
+		canary.CheckTag(field, "a release")
 		s.releases[tag] = p.release(tag, settings.Releases[tag], field)
 		s.releases[tag].tagged = true
 		tags = append(tags, tag)
@@ -34,7 +29,7 @@ func (p *planner) service(name string, settings config.Upstream, at *check.Field
 		s.releases[untaggedRelease] = p.release(untaggedRelease, settings.Release, at)
 		split.Baseline = untaggedRelease
 		if canaryAt.Present() {
-			canaryAt.KeyErrorf(`"canary" needs ` + "`releases` to choose from")
+			split.Check(canaryAt, nil)
 		}
 	case at.Key("endpoints").Present():
 		at.Key("endpoints").KeyErrorf(`"endpoints" cannot be used with ` + "`releases`; move them into a release")
@@ -57,7 +52,7 @@ func (p *planner) service(name string, settings config.Upstream, at *check.Field
 	if field := at.Key("tls"); field.Present() && at.Known() && !s.usesTLS() {
 		field.KeyErrorf(`"tls" has no effect, since no endpoint starts with https://`)
 	}
-	s.splitter = p.lanes.Splitter(name, tags, split)
+	s.splitter = p.snapshot.lanes.Splitter(name, tags, split)
 	return s
 }
 

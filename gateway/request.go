@@ -35,6 +35,8 @@ type request struct {
 	ended        gate.Result
 	// body is nil unless it is being kept for a retry.
 	body *retry.Body
+	// fellBack is set once one of the route's fallbacks has taken over.
+	fellBack bool
 	// replying is set once a reply is being sent. After that an error cannot be written.
 	replying bool
 }
@@ -121,7 +123,11 @@ func (req *request) run() *gate.Refusal {
 		return req.fallBack(refusal)
 	}
 	if s := req.route.service; s != nil {
-		if refusal := req.forward(s, req.assigned, req.route.attemptGates(s.releases[req.assigned.Release])); refusal != nil {
+		refusal := req.forward(s, req.assigned, req.route.attemptGates(s.releases[req.assigned.Release]))
+		if refusal != nil {
+			refusal = req.retreat(refusal)
+		}
+		if refusal != nil {
 			return req.fallBack(refusal)
 		}
 		return nil

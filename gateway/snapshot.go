@@ -32,6 +32,7 @@ type snapshot struct {
 	trusted   units.Networks
 	dns       upstream.DNS
 	protect   protect.Settings
+	lanes     *canary.Lanes
 	directory *auth.Directory
 	issuers   auth.Issuers
 	// keyHeaders is every header in which some route takes an API key.
@@ -124,6 +125,6 @@ type release struct {
 func emptySnapshot() *snapshot {
 	return &snapshot{
 		breakers: map[string]*breaker.Breaker{}, shedders: map[string]*shed.Shedder{},
-		routes: map[string]*route{}, services: map[string]*service{}, rules: map[string]*limits.Rule{}, directory: auth.NewDirectory(),
+		routes: map[string]*route{}, services: map[string]*service{}, rules: map[string]*limits.Rule{}, directory: auth.NewDirectory(), lanes: canary.NewLanes(nil),
 	}
 }

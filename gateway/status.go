@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/limits/shed"
 )
@@ -32,7 +33,7 @@ func (g *Gateway) Protection() status.Protection {
 		protection.Upstreams = append(protection.Upstreams, snap.services[name].status())
 	}
 	for _, name := range slices.Sorted(maps.Keys(snap.breakers)) {
-		if route, ofRoute := strings.CutPrefix(name, routeBreakerPrefix); ofRoute {
+		if route, ofRoute := strings.CutPrefix(name, record.RouteBreakerPrefix); ofRoute {
 			state, forced := snap.breakers[name].State()
 			protection.RouteBreakers = append(protection.RouteBreakers, status.RouteBreaker{Route: route, State: string(state), Forced: forced})
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/expression"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/record"
 )
@@ -29,7 +30,7 @@ type charges []charge
 // open reports whether the counter has yet to be asked.
 func (c *charge) open() bool { return !c.judged && c.skipped == "" && c.reason == "" }
 
-func (c *charge) price(facts *lazyFacts) {
+func (c *charge) price(facts *expression.Facts) {
 	cost, valid := c.rule.Cost.of(facts)
 	switch c.Cost, c.badCost = cost, !valid; {
 	case cost == 0:

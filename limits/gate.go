@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/expression"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/record"
 )
@@ -92,11 +93,12 @@ func (g *Gate) judge(ctx context.Context, c *charge, onlyLook, mayAsk bool) {
 
 // charges returns what each rule makes of the request, before any counter is looked at.
 func (g *Gate) charges(req *gate.Request) charges {
-	all, facts := make(charges, len(g.Rules)), &lazyFacts{req: req}
+	all, facts := make(charges, len(g.Rules)), &expression.Facts{Request: req}
 	for i, rule := range g.Rules {
 		c := &all[i]
 		c.rule, c.shadow = rule, rule.Mode == Shadow
-		if !rule.When.holds(facts) {
+		// A caller who could cause an error must not escape the limit.
+		if !rule.When.Holds(facts, true) {
 			c.skipped = "its condition does not hold"
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/selector"
+	"github.com/tidegate/tidegate/internal/units"
 )
 
 // The starts of the names of a rule's variants.
@@ -79,7 +80,7 @@ func (r *Rule) addVariant(name string, a Allowance, kind string, at *check.Field
 
 func (r *Rule) addException(text string, at *check.Field) {
 	variant, other := exceptVariant+text, ""
-	if network, err := parseNetwork(text); err == nil && r.keyedByIP() {
+	if network, err := units.ParseNetwork(text); err == nil && r.keyedByIP() {
 		if network.Addr().Is6() && network.Bits() > r.IPv6Prefix {
 			// All of its subscriber's addresses share one counter, which can have only one policy.
 			network = netip.PrefixFrom(network.Addr(), r.IPv6Prefix).Masked()

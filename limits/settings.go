@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/expression"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
 )
@@ -23,7 +24,7 @@ type Settings struct {
 
 	Tiers  map[string]Allowance `yaml:"tiers" doc:"Other amounts for the callers of a tier."`
 	Except map[string]Allowance `yaml:"except" doc:"Other amounts for single keys, or for networks if the key is ip."`
-	When   Condition            `yaml:"when" doc:"An expression that says which requests the limit applies to."`
+	When   expression.Condition `yaml:"when" doc:"An expression that says which requests the limit applies to."`
 	Cost   Cost                 `yaml:"cost" doc:"An expression for how many a request counts as. 1 if left out."`
 
 	Wait   units.Duration `yaml:"wait" doc:"How long a request may be queued for a rate. Without burst, requests are evenly spaced."`

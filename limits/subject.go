@@ -13,6 +13,7 @@ import (
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/secret"
 	"github.com/tidegate/tidegate/internal/selector"
+	"github.com/tidegate/tidegate/internal/units"
 )
 
 const (
@@ -106,7 +107,7 @@ func (r *Rule) split(text string) (values []string, address netip.Addr, err erro
 		if r.Key[i].Kind != selector.IP {
 			continue
 		}
-		network, err := parseNetwork(values[i])
+		network, err := units.ParseNetwork(values[i])
 		if address = network.Addr(); err != nil || !network.IsSingleIP() && (address.Is4() || network.Bits() < r.IPv6Prefix) {
 			return nil, address, fmt.Errorf("the key of %s is %s, and this has no address there", r.Name, r.Key)
 		}

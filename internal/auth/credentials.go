@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/selector"
 )
 
 // KeyHeaders returns where an API key arrives, besides a header that the route names.
@@ -40,7 +40,7 @@ func (d *Directory) RemoveKeys(header http.Header, names []string) {
 	}
 	for name, values := range header {
 		if slices.ContainsFunc(names, func(known string) bool {
-			return len(known) == len(name) && strings.EqualFold(edit.Dashed(known), edit.Dashed(name))
+			return len(known) == len(name) && strings.EqualFold(selector.Dashed(known), selector.Dashed(name))
 		}) {
 			header[name] = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return d.owner(value) != nil })
 		}

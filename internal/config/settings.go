@@ -82,7 +82,7 @@ type Admin struct {
 type Upstream struct {
 	Release
 	Releases map[string]Release   `yaml:"releases" doc:"Named releases, instead of endpoints. Two or more need canary."`
-	Canary   canary.Settings      `yaml:"canary" doc:"How users are split between the releases."`
+	Canary   canary.Settings      `yaml:"canary" doc:"How users are split between the releases and the groups of experiments."`
 	TLS      upstream.TLSSettings `yaml:"tls" doc:"How https endpoints are verified, and a client certificate for them."`
 	Shed     *shed.Settings       `yaml:"shed" doc:"Refuse what would only queue, with adaptive. Default: off."`
 	Breaker  *breaker.Settings    `yaml:"breaker" doc:"A breaker for each release, for which {} takes the defaults. Default: off."`
@@ -150,6 +150,5 @@ func (Trouble) Choices() []string {
 var planned = map[reflect.Type][]string{
 	reflect.TypeFor[Settings]():        {"rls"},
 	reflect.TypeFor[Upstream]():        {"llm"},
-	reflect.TypeFor[canary.Settings](): {"rollout", "goals"},
 	reflect.TypeFor[limits.Settings](): {"unit"},
 }

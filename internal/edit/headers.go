@@ -9,12 +9,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/secret"
+	"github.com/tidegate/tidegate/internal/selector"
 )
 
 // Headers is a route's `request_headers` or `reply_headers`.
@@ -85,7 +85,7 @@ func (h Headers) Withhold(header http.Header) {
 		return
 	}
 	for name := range header {
-		same := func(edited string) bool { return strings.EqualFold(Dashed(edited), Dashed(name)) }
+		same := func(edited string) bool { return strings.EqualFold(selector.Dashed(edited), selector.Dashed(name)) }
 		edited := slices.ContainsFunc(h.Remove, same)
 		for set := range h.Set {
 			edited = edited || same(set)
@@ -110,16 +110,6 @@ func (h Headers) Suppress(header http.Header) {
 	for _, name := range h.Remove {
 		header[http.CanonicalHeaderKey(name)] = nil
 	}
-}
-
-// Dashed returns a header's name as a CGI-style server may understand it, with "-" for all punctuation.
-func Dashed(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return r
-		}
-		return '-'
-	}, name)
 }
 
 func addVary(header http.Header, name string) {

@@ -35,6 +35,8 @@ type Record struct {
 	Assignment
 
 	Fallback *Fallback `json:"fallback,omitempty"`
+	// Conversions are the goals whose rules the reply met.
+	Conversions []Conversion `json:"conversions,omitempty"`
 
 	Ending
 	Duration Millis `json:"duration_ms"`
@@ -45,7 +47,8 @@ type Record struct {
 	Trace
 }
 
-// Fallback says that a reply stood in for the route's own. Without an upstream it was a fixed one.
+// Fallback says that a reply stood in for the route's own. Without an upstream it was a fixed one, and with the route's
+// own upstream it was the baseline's, for a release that could not be reached.
 type Fallback struct {
 	// Reason and Rule are how the request would have ended.
 	Reason   Reason `json:"reason"`
@@ -79,22 +82,6 @@ type Identity struct {
 	// Auth is the method that identified them.
 	Auth string `json:"auth,omitempty"`
 }
-
-// Assignment is the release chosen for a request.
-type Assignment struct {
-	Release string `json:"release,omitempty"`
-	Basis   Basis  `json:"release_by,omitempty"`
-}
-
-// Basis says why a release was chosen. It is empty where there was no choice.
-type Basis string
-
-// The ways in which a release is chosen.
-const (
-	ByTag    Basis = "tag"
-	ByLane   Basis = "lane"
-	ByWeight Basis = "weight"
-)
 
 // Verdict is one rule's answer to a request.
 type Verdict struct {

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -185,4 +186,14 @@ func NewKey(namespace string, values ...string) Key {
 
 func appendFramed(b []byte, value string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(value))), value...)
+}
+
+// Dashed returns a header's name as a CGI-style server may understand it, with "-" for all punctuation.
+func Dashed(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return r
+		}
+		return '-'
+	}, name)
 }

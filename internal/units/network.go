@@ -37,3 +37,10 @@ type Networks []Network
 func (ns Networks) Contains(addr netip.Addr) bool {
 	return slices.ContainsFunc(ns, func(n Network) bool { return n.Contains(addr) })
 }
+
+// ParseNetwork reads an address or a network as settings have them.
+func ParseNetwork(text string) (netip.Prefix, error) {
+	var network Network
+	err := network.UnmarshalText([]byte(text))
+	return network.Prefix, err
+}

@@ -18,6 +18,7 @@ func callersText(rec *record.Record) [8]*string {
 func detached(rec *record.Record) *record.Record {
 	own := new(*rec)
 	own.TraceState, own.Groups, own.Attempts = "", slices.Clone(rec.Groups), slices.Clone(rec.Attempts)
+	own.User = record.User{}
 	for i := range own.Attempts {
 		own.Attempts[i].Path = ""
 	}
@@ -49,7 +50,8 @@ func textSize(rec *record.Record) (size int) {
 // sizeOf returns the most that a detached record takes of the heap, with its place in a line.
 func sizeOf(rec *record.Record) int {
 	size := int(unsafe.Sizeof(*rec)+3*unsafe.Sizeof(kept{})) + textSize(rec) + cap(rec.Groups)*int(unsafe.Sizeof("")) +
-		cap(rec.Verdicts)*int(unsafe.Sizeof(record.Verdict{})) + cap(rec.Attempts)*int(unsafe.Sizeof(record.Attempt{}))
+		cap(rec.Verdicts)*int(unsafe.Sizeof(record.Verdict{})) + cap(rec.Attempts)*int(unsafe.Sizeof(record.Attempt{})) +
+		cap(rec.ABGroups)*int(unsafe.Sizeof(record.ABGroup{})) + cap(rec.Conversions)*int(unsafe.Sizeof(record.Conversion{}))
 	for i := range rec.Attempts {
 		size += len(rec.Attempts[i].Endpoint)
 	}

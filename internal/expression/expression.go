@@ -1,10 +1,9 @@
-package limits
+// Package expression runs the expressions that settings may hold, over a request and its caller.
+package expression
 
 import (
 	"errors"
 	"fmt"
-	"math"
-	"net/netip"
 	"net/textproto"
 	"reflect"
 	"strings"
@@ -58,22 +57,20 @@ func factsOf(req *gate.Request) *facts {
 		Consumer: rec.Consumer, Groups: rec.Groups, Tier: rec.Tier,
 		Header: read(selector.Header), Cookie: read(selector.Cookie), Query: read(selector.Query), Claim: read(selector.Claim), Param: read(selector.Param),
 		From: func(text string) (bool, error) {
-			network, err := parseNetwork(text)
+			network, err := units.ParseNetwork(text)
 			return network.Contains(rec.Client), err
 		},
 	}
 }
 
-func parseNetwork(text string) (netip.Prefix, error) {
-	var network units.Network
-	err := network.UnmarshalText([]byte(text))
-	return network.Prefix, err
-}
+// Program is an expression that has been checked. The zero value is one that was left out.
+type Program struct{ program *vm.Program }
 
-// expression is one that has been checked. The zero value is one that was left out.
-type expression struct{ program *vm.Program }
+// Given reports whether there is an expression.
+func (e Program) Given() bool { return e.program != nil }
 
-func (e *expression) compile(text []byte, wanted string, kinds ...reflect.Kind) (err error) {
+// Compile checks the names and types, and that the result is of one of the kinds, which wanted puts in words.
+func (e *Program) Compile(text []byte, wanted string, kinds ...reflect.Kind) (err error) {
 	e.program, err = expr.Compile(string(text), expr.Env(&facts{}))
 	if located, ok := errors.AsType[*file.Error](err); ok {
 		return fmt.Errorf("is not a usable expression: %s, at character %d%s", located.Message, located.Column+1, namesHint(located.Message))
@@ -105,7 +102,7 @@ func isFromNoNetwork(node ast.Node) bool {
 	if !isText {
 		return false
 	}
-	_, err := parseNetwork(text.Value)
+	_, err := units.ParseNetwork(text.Value)
 	return err != nil
 }
 
@@ -132,57 +129,34 @@ func namesHint(message string) string {
 	return "; put text in quotes, or use one of " + strings.Join(names, ", ")
 }
 
-// lazyFacts works them out once for a request, and only if an expression needs them.
-type lazyFacts struct {
-	req   *gate.Request
-	facts *facts
+// Facts works out what expressions read once for a request, and only if one needs it.
+type Facts struct {
+	Request *gate.Request
+	facts   *facts
 }
 
-// run returns nil for an error.
-func (e expression) run(l *lazyFacts) any {
-	if l.facts == nil {
-		l.facts = factsOf(l.req)
+// Run returns nil for an error.
+func (e Program) Run(f *Facts) any {
+	if f.facts == nil {
+		f.facts = factsOf(f.Request)
 	}
-	value, _ := expr.Run(e.program, l.facts)
+	value, _ := expr.Run(e.program, f.facts)
 	return value
 }
 
-// Condition is a limit's `when`.
-type Condition struct{ expression }
+// Condition is a `when`.
+type Condition struct{ Program }
 
 // UnmarshalText checks the expression's names and types.
 func (c *Condition) UnmarshalText(text []byte) error {
-	return c.compile(text, "true or false", reflect.Bool)
+	return c.Compile(text, "true or false", reflect.Bool)
 }
 
-// holds is true after an error, or a caller who could cause one would escape the limit.
-func (c Condition) holds(l *lazyFacts) bool { return c.program == nil || c.run(l) != false }
-
-// Cost is a limit's `cost`.
-type Cost struct{ expression }
-
-// UnmarshalText checks the expression's names and types.
-func (c *Cost) UnmarshalText(text []byte) error {
-	if number := strings.TrimPrefix(string(text), "-"); len(number) < len(text) && strings.Trim(number, "0123456789.") == "" {
-		return errors.New("is below zero")
+// Holds is true for a condition that was left out, and onError for one that fails.
+func (c Condition) Holds(f *Facts, onError bool) bool {
+	if !c.Given() {
+		return true
 	}
-	return c.compile(text, "a number", reflect.Int, reflect.Float64)
-}
-
-// of rounds a fraction up. A cost that is negative, not a number or an error counts as one, and is not valid.
-func (c Cost) of(l *lazyFacts) (cost int64, valid bool) {
-	if c.program == nil {
-		return 1, true
-	}
-	number := math.NaN()
-	switch value := c.run(l).(type) {
-	case int:
-		number = float64(value)
-	case float64:
-		number = value
-	}
-	if !(number >= 0) {
-		return 1, false
-	}
-	return int64(min(math.Ceil(number), 2*units.MaxCount)), true
+	holds, valid := c.Run(f).(bool)
+	return holds || !valid && onError
 }
