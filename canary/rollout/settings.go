@@ -22,7 +22,7 @@ var defaultSteps = []units.Percent{0.05, 0.25, 0.5, 1}
 type Settings struct {
 	Candidate string          `yaml:"candidate" doc:"The release that users are moved to. Required."`
 	ID        string          `yaml:"id" doc:"Tells this rollout from an earlier one of the same two releases. Default: none."`
-	Start     Start           `yaml:"start" doc:"With manual, the candidate stays at 0% until an operator starts it. Default: auto."`
+	Start     Trigger         `yaml:"start" doc:"With manual, the candidate stays at 0% until an operator starts it. Default: auto."`
 	Steps     []units.Percent `yaml:"steps" doc:"The candidate's shares of users, in order. Default: [5%, 25%, 50%, 100%]."`
 	Hold      units.Duration  `yaml:"hold" doc:"The least time at each step. Default: 10m."`
 	Margins   Margins         `yaml:"margins" doc:"How much worse the candidate may be and still be promoted."`
@@ -34,13 +34,13 @@ type Margins struct {
 	Slow   units.Percent `yaml:"slow" doc:"How many points more of its replies may be slow. Default: 5%."`
 }
 
-// Start says whether a rollout waits for an operator.
-type Start string
+// Trigger says whether a rollout waits for an operator.
+type Trigger string
 
-const manual Start = "manual"
+const manual Trigger = "manual"
 
 // Choices returns the words that `start` takes.
-func (*Start) Choices() []string { return []string{"auto", string(manual)} }
+func (*Trigger) Choices() []string { return []string{"auto", string(manual)} }
 
 // Check reports what is wrong with the settings, given the names of the upstream's releases.
 func (s Settings) Check(at *check.Field, baseline string, releases []string) {
