@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/tidegate/tidegate/canary/rollout"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/record"
 )
@@ -32,6 +33,15 @@ type Steering struct {
 	Withdrawn string
 }
 
+// SteeringOf returns that of a rollout.
+func SteeringOf(state rollout.State) Steering {
+	s := Steering{Weights: Weights{state.Baseline: Weight(1 - state.Share), state.Candidate: Weight(state.Share)}, Rollout: state.Name(), Candidate: state.Candidate}
+	if state.Phase == rollout.RolledBack {
+		s.Withdrawn = state.Candidate
+	}
+	return s
+}
+
 // course is the weights in force at one upstream.
 type course struct {
 	Steering
@@ -57,12 +67,9 @@ func (l *Lanes) Steer(steerings map[string]Steering) {
 	next := &layout{public: map[string]bool{}}
 	for _, s := range l.splitters {
 		steering := steerings[s.upstream]
-		if len(steering.Weights) == 0 {
-			steering.Weights = s.settings.Weights
-		}
 		split := &record.Split{Rollout: steering.Rollout, Control: s.settings.Baseline, Shares: steering.Weights.Shares()}
 		if len(split.Shares) == 0 {
-			split.Shares[s.settings.Baseline] = 1
+			split.Shares = s.settings.Shares()
 		}
 		next.courses = append(next.courses, course{steering, split})
 		for _, name := range s.releases {

@@ -64,6 +64,14 @@ func (s Settings) Selectors() selector.List {
 	return list
 }
 
+// Shares returns those that `weights` gives.
+func (s Settings) Shares() map[string]float64 {
+	if shares := s.Weights.Shares(); len(shares) > 0 {
+		return shares
+	}
+	return map[string]float64{s.Baseline: 1}
+}
+
 func (s Settings) perRequest() bool {
 	return slices.ContainsFunc(s.Sticky, func(sticky Sticky) bool { return sticky.none })
 }

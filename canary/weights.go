@@ -15,6 +15,9 @@ import (
 // Weight is a share of users, relative to the other weights.
 type Weight float64
 
+// MaxWeight is above every weight.
+const MaxWeight = 1_000_000_000
+
 var weightForm = regexp.MustCompile(`^(\d{1,9}(?:\.\d{1,9})?)\s*%?$`)
 
 // UnmarshalText reads 5, 0.5 or 5%.

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 
+	"github.com/tidegate/tidegate/canary/rollout"
 	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/limits/shed"
 	"github.com/tidegate/tidegate/telemetry/events"
@@ -14,6 +15,11 @@ func (g *Gateway) bindService(s *service, next, previous *snapshot) {
 	old := cmp.Or(previous.services[s.name], &service{})
 	if old.budget != nil {
 		s.budget = old.budget
+	}
+	if s.witness = old.witness; identityOf(s.rollout) != identityOf(old.rollout) {
+		if s.witness = nil; s.rollout != nil {
+			s.witness = rollout.NewWitness(s.rollout.Identity)
+		}
 	}
 	if s.settings.Shed != nil {
 		s.shedder = g.bindShedder(s.shedName(), *s.settings.Shed, next, previous)

@@ -37,7 +37,7 @@ func (g *Gateway) Commit(plan *Plan, revision uint64) {
 	g.bindListeners(next, previous)
 	g.bindProtector(next)
 	g.force(next)
-	next.lanes.Steer(nil)
+	g.steer(next)
 	g.current.Store(next)
 
 	for i, l := range previous.listeners {

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tidegate/tidegate/breaker"
+	"github.com/tidegate/tidegate/canary/rollout"
 	"github.com/tidegate/tidegate/gateway/proxy"
 	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/internal/record"
@@ -58,6 +59,10 @@ type Gateway struct {
 	committing sync.Mutex
 	// forces is the operators' orders on breakers, which committing also guards.
 	forces map[string]breaker.Force
+	// rollouts and weights, by upstream, are the rest of the operating state that it guards. canaries follows from them.
+	rollouts rollout.States
+	weights  map[string]*WeightsOrder
+	canaries atomic.Pointer[map[string]*Canary]
 	// adjusted is the adjustments in the operating state, all of which have been made.
 	adjusted map[string]bool
 }
@@ -67,6 +72,7 @@ func New(options Options) *Gateway {
 	g := &Gateway{Options: options}
 	g.protector = protect.New(g.Now, g.announceLoad)
 	g.current.Store(emptySnapshot())
+	g.steer(g.current.Load())
 	return g
 }
 

@@ -96,6 +96,7 @@ func (g *Gateway) Lay(items overlay.Items) {
 	g.Overrides.Set(overrides)
 	g.adjusted = adjusted
 	g.layForces(items)
+	g.laySteering(items)
 }
 
 // adjustment returns what an order does, and false if its limit is gone or has no counter for the key.

@@ -52,6 +52,9 @@ func (p *planner) service(name string, settings config.Upstream, at *check.Field
 	if field := at.Key("tls"); field.Present() && at.Known() && !s.usesTLS() {
 		field.KeyErrorf(`"tls" has no effect, since no endpoint starts with https://`)
 	}
+	if split.Rollout != nil {
+		s.rollout = split.Rollout.Plan(name, split.Baseline)
+	}
 	s.splitter = p.snapshot.lanes.Splitter(name, tags, split)
 	return s
 }

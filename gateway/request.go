@@ -77,6 +77,9 @@ func (g *Gateway) begin(snap *snapshot, w http.ResponseWriter, r *http.Request) 
 
 func (req *request) report() *record.Record {
 	req.Record.Duration = record.Millis(req.gateway.Now().Sub(req.Record.Start))
+	if req.Record.Split != nil && req.route.service.witness != nil {
+		req.route.service.witness.Add(req.Record)
+	}
 	req.gateway.Reporter.Report(req.Record)
 	return req.Record
 }

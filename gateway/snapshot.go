@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidegate/tidegate/breaker"
 	"github.com/tidegate/tidegate/canary"
+	"github.com/tidegate/tidegate/canary/rollout"
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/config"
 	"github.com/tidegate/tidegate/internal/edit"
@@ -100,7 +101,9 @@ type service struct {
 	tls      upstream.TLS
 	splitter *canary.Splitter
 	releases map[string]*release
+	rollout  *rollout.Plan
 
+	witness *rollout.Witness
 	shedder *shed.Shedder
 	budget  *retry.Budget
 }

@@ -30,7 +30,11 @@ func (g *Gateway) Status() status.Traffic {
 func (g *Gateway) Protection() status.Protection {
 	snap, protection := g.current.Load(), status.Protection{Upstreams: []status.Upstream{}}
 	for _, name := range slices.Sorted(maps.Keys(snap.services)) {
-		protection.Upstreams = append(protection.Upstreams, snap.services[name].status())
+		state := snap.services[name].status()
+		if c := g.Canaries()[name]; c != nil && c.State != nil {
+			state.Rollout = &status.Rollout{Candidate: c.State.Candidate, Phase: string(c.State.Phase)}
+		}
+		protection.Upstreams = append(protection.Upstreams, state)
 	}
 	for _, name := range slices.Sorted(maps.Keys(snap.breakers)) {
 		if route, ofRoute := strings.CutPrefix(name, record.RouteBreakerPrefix); ofRoute {

@@ -32,6 +32,7 @@ var (
 	allowanceDesc    = describe("tidegate_protect_allowance", "Requests let in each second while the node is out of CPU, and otherwise 0.")
 	memoryDesc       = describe("tidegate_protect_memory_bytes", "The memory that counts toward the limit.")
 	memoryLimitDesc  = describe("tidegate_protect_memory_limit_bytes", "GOMEMLIMIT or the container's limit, or 0.")
+	rolloutDesc      = describe("tidegate_rollout_phase", "1 for the phase that a rollout is in.", "upstream", "release", "phase")
 	shedLimitDesc    = describe("tidegate_shed_limit", "The concurrency limit, learned or set, or 0 while there is none.", "upstream")
 	shedFlightDesc   = describe("tidegate_shed_in_flight", "Requests waiting for the upstream's headers.", "upstream")
 	shedQueueDesc    = describe("tidegate_shed_queued", "Requests waiting for a place.", "upstream")
@@ -94,13 +95,21 @@ func showLoad(load status.Load, gauge func(*prometheus.Desc, float64, ...string)
 	gauge(memoryLimitDesc, float64(load.MemoryLimitBytes))
 }
 
-var breakerStates = []string{"closed", "open", "half_open"}
+var (
+	breakerStates = []string{"closed", "open", "half_open"}
+	rolloutPhases = []string{"waiting", "running", "paused", "promoted", "rolled_back"}
+)
 
 func showUpstream(upstream status.Upstream, gauge func(*prometheus.Desc, float64, ...string)) {
 	if upstream.Shed != nil {
 		gauge(shedLimitDesc, float64(upstream.Shed.Limit), upstream.Name)
 		gauge(shedFlightDesc, float64(upstream.Shed.InFlight), upstream.Name)
 		gauge(shedQueueDesc, float64(upstream.Shed.Queued), upstream.Name)
+	}
+	if r := upstream.Rollout; r != nil {
+		for _, phase := range rolloutPhases {
+			gauge(rolloutDesc, oneIf(r.Phase == phase), upstream.Name, r.Candidate, phase)
+		}
 	}
 	for _, release := range upstream.Releases {
 		gauge(shareDesc, release.Share, upstream.Name, release.Name)

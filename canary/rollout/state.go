@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -69,6 +70,23 @@ func (s State) Last() (last Decision) {
 		last = s.History[len(s.History)-1]
 	}
 	return last
+}
+
+// Summary is the latest decision, as a line of the history.
+func (s State) Summary() string {
+	last := s.Last()
+	did := map[Action]string{Start: "started", Pause: "paused", Advance: "advanced", Promote: "promoted", RollBack: "rolled back", Abort: "aborted"}[last.Action]
+	summary := fmt.Sprintf("%s %s of %s", did, s.Candidate, s.Upstream)
+	if s.Phase.Live() {
+		summary += " at " + Percent(s.Share)
+	}
+	if last.Action == Advance {
+		summary = strings.Replace(summary, " at ", " to ", 1)
+	}
+	if last.Why != "" {
+		summary += ": " + last.Why
+	}
+	return summary
 }
 
 // ErrDone means that a rollout already is as an action would leave it.

@@ -56,6 +56,9 @@ func NewWitness(id Identity) *Witness {
 	return w
 }
 
+// Name returns the rollout's.
+func (w *Witness) Name() string { return w.name }
+
 // Follow starts afresh if the rollout has come to another step. Users move between releases then, so the evidence of
 // two steps cannot be added up.
 func (w *Witness) Follow(state State) {

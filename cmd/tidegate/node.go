@@ -18,6 +18,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/admin"
 	"github.com/tidegate/tidegate/gateway/control"
 	"github.com/tidegate/tidegate/gateway/proxy"
+	"github.com/tidegate/tidegate/gateway/releases"
 	"github.com/tidegate/tidegate/internal/broker"
 	"github.com/tidegate/tidegate/internal/certstore"
 	"github.com/tidegate/tidegate/internal/config"
@@ -33,6 +34,7 @@ import (
 
 const (
 	flushDeadline    = 5 * time.Second
+	catchUpDeadline  = time.Second
 	adminConnections = 128
 )
 
@@ -50,6 +52,7 @@ type node struct {
 	reporter    *telemetry.Reporter
 	search      *recent.Search
 	overlay     *overlay.Overlay
+	pilot       *releases.Pilot
 	keeper      *control.Keeper
 	redis       *global.Store // nil without Redis
 	counting    *limits.Counting
@@ -128,8 +131,15 @@ func (n *node) openControl(path string, first *control.Draft) (err error) {
 		return err
 	}
 	if n.overlay, err = overlay.Open(overlay.Options{
-		Link: n.link, Roster: n.roster, Dir: n.data.LastKnown(), Now: time.Now, OnChange: n.gateway.Lay,
+		Link: n.link, Roster: n.roster, Dir: n.data.LastKnown(), Now: time.Now, OnChange: n.gateway.Lay, Supersedes: releases.Supersedes,
 	}); err != nil {
+		return err
+	}
+	// The first request should get the fleet's weights, and not those from before this node was away.
+	ctx, cancel := context.WithTimeout(context.Background(), catchUpDeadline)
+	defer cancel()
+	n.overlay.CatchUp(ctx)
+	if n.pilot, err = releases.New(releases.Options{Gateway: n.gateway, Overlay: n.overlay, Link: n.link, StartedAt: n.startedAt}); err != nil {
 		return err
 	}
 	n.keeper, err = control.Start(context.Background(), control.Options{

@@ -30,7 +30,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 	go func() {
 		failed <- n.admin.Serve(admin.Site(admin.Parts{
 			Node: n, Version: version(), Gateway: n.gateway, Keeper: n.keeper, Overlay: n.overlay, Roster: n.roster, Reporter: n.reporter, Search: n.search,
-			Questions: n.questions,
+			Questions: n.questions, Pilot: n.pilot,
 		}))
 	}()
 	reopen := make(chan os.Signal, 1)
@@ -41,6 +41,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 	var chores sync.WaitGroup
 	chores.Go(func() { n.keeper.Run(ctx, n.hangups) })
 	chores.Go(func() { n.overlay.Run(ctx) })
+	chores.Go(func() { n.pilot.Run(ctx) })
 	chores.Go(func() { n.shareLearning(ctx) })
 	chores.Go(func() { n.gateway.WatchLoad(ctx) })
 	chores.Go(func() { n.tidy(ctx, reopen) })

@@ -72,6 +72,9 @@ func (n *node) nextApplied(doc *config.Document) (*applied, error) {
 // Resets implements control.Node.
 func (n *node) Resets(plan *gateway.Plan) []gateway.Reset { return n.gateway.Resets(plan) }
 
+// Vet implements control.Node.
+func (n *node) Vet(doc *config.Document, plan *gateway.Plan) { n.gateway.Vet(doc, plan) }
+
 // Announce implements control.Node.
 func (n *node) Announce(change events.Change) {
 	if _, rejected := change.(events.ConfigRejected); rejected && n.applied.Load() != nil {

@@ -15,6 +15,7 @@ var bases = map[record.Basis]string{
 	"":              "the only one",
 	record.ByTag:    "the request asked for it by its tag",
 	record.ByLane:   "the baseline, since the upstream lacks the release that the request's tag names",
+	record.ByRule:   "chosen by rule",
 	record.ByWeight: "drawn by the weights",
 }
 
@@ -49,13 +50,23 @@ func decisions(rec *record.Record) [][]string {
 		{"Route", fmt.Sprintf("%s, at revision %d", cmp.Or(rec.Route, "none"), rec.Revision)},
 	}
 	if rec.Release != "" {
-		rows = append(rows, []string{"Release", fmt.Sprintf("%s of %s: %s", rec.Release, rec.Upstream, cmp.Or(bases[rec.Basis], string(rec.Basis)))})
+		rows = append(rows, []string{"Release", strings.TrimSpace(fmt.Sprintf("%s of %s: %s %s", rec.Release, rec.Upstream, cmp.Or(bases[rec.Basis], string(rec.Basis)), rec.ReleaseRule))})
+	}
+	for _, g := range rec.ABGroups {
+		rows = append(rows, []string{"Experiment", fmt.Sprintf("%s: the group %s", g.Experiment, g.Group)})
+	}
+	for _, c := range rec.Conversions {
+		rows = append(rows, []string{"Conversion", fmt.Sprintf("%s, with a value of %g", c.Goal, c.Value)})
 	}
 	if rec.Priority != record.Normal || rec.CallerPriority != record.Normal {
 		rows = append(rows, []string{"Priority", fmt.Sprintf("%s, and the caller's is %s", rec.Priority, rec.CallerPriority)})
 	}
 	if f := rec.Fallback; f != nil {
-		rows = append(rows, []string{"Fallback", fmt.Sprintf("%s, for %s by %s", cmp.Or(f.Upstream, "a fixed reply"), f.Reason, f.Rule)})
+		substitute := cmp.Or(f.Upstream, "a fixed reply")
+		if f.Upstream == rec.Upstream {
+			substitute = "the baseline " + f.Release
+		}
+		rows = append(rows, []string{"Fallback", fmt.Sprintf("%s, for %s by %s", substitute, f.Reason, f.Rule)})
 	}
 	return rows
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/gateway/control"
+	"github.com/tidegate/tidegate/gateway/releases"
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/fleet"
 	"github.com/tidegate/tidegate/internal/gate"
@@ -50,6 +51,7 @@ type Parts struct {
 	Reporter  *telemetry.Reporter
 	Search    *recent.Search
 	Questions Questions
+	Pilot     *releases.Pilot
 }
 
 type site struct {
@@ -90,6 +92,7 @@ func Site(parts Parts) listen.Site {
 	s.registerOverlay()
 	s.registerLimits()
 	s.registerBreakers()
+	s.registerReleases()
 	return s
 }
 

@@ -152,7 +152,7 @@ func (k *Keeper) try(ctx context.Context, w Write, prefix string, change func([]
 	if err != nil {
 		return Outcome{}, Error{Invalid, err}
 	}
-	d, err := k.prepare(k.source.load(edited, k.asServing))
+	d, err := k.prepareEdit(k.source.load(edited, k.asServing))
 	var public []byte
 	if err == nil {
 		public, err = d.doc.Revision()

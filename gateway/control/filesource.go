@@ -53,7 +53,7 @@ func newFileSource(k *Keeper) (*fileSource, error) {
 func (s *fileSource) start(_ context.Context, first *Draft) error { return s.take(first) }
 
 func (s *fileSource) reload(read config.Reader) error {
-	d, err := s.prepare(config.Load(s.Path, read, s.Env))
+	d, err := s.prepareEdit(config.Load(s.Path, read, s.Env))
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,8 @@ type Node interface {
 	// Stage does all that can fail in taking a document into use. One of the two functions is then called.
 	Stage(doc *config.Document, plan *gateway.Plan) (commit func(revision uint64), abort func(), err error)
 	Resets(plan *gateway.Plan) []gateway.Reset
+	// Vet adds to the document's report what is wrong with it as an edit, given the operating state.
+	Vet(doc *config.Document, plan *gateway.Plan)
 	Announce(change events.Change)
 }
 
@@ -184,6 +186,16 @@ func (k *Keeper) prepare(doc *config.Document, err error) (*Draft, error) {
 	doc.CheckReloadable(k.Started)
 	plan, err := gateway.Prepare(doc)
 	return &Draft{doc: doc, plan: plan}, err
+}
+
+// prepareEdit is prepare for settings that somebody is proposing, and so can be told to mend.
+func (k *Keeper) prepareEdit(doc *config.Document, err error) (*Draft, error) {
+	d, err := k.prepare(doc, err)
+	if err != nil {
+		return nil, err
+	}
+	k.Node.Vet(d.doc, d.plan)
+	return d, d.doc.Report.Err()
 }
 
 // serve is the one way in which settings take effect. All that can fail, with store last if it is set, comes before

@@ -62,13 +62,14 @@ func NewReplica(options ReplicaOptions) (*Replica, error) {
 	r.onDisk = known.ID
 	r.inUse.Store(&known)
 	r.seen.Store(&known)
-	r.nudge()
-	options.Link.Watch(func(bool) { r.nudge() })
-	_, err = options.Link.Subscribe("nodes.changed."+options.Name, func(*nats.Msg) { r.nudge() })
+	r.Nudge()
+	options.Link.Watch(func(bool) { r.Nudge() })
+	_, err = options.Link.Subscribe("nodes.changed."+options.Name, func(*nats.Msg) { r.Nudge() })
 	return r, err
 }
 
-func (r *Replica) nudge() {
+// Nudge has Follow look again soon.
+func (r *Replica) Nudge() {
 	select {
 	case r.nudged <- struct{}{}:
 	default:

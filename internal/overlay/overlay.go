@@ -7,6 +7,7 @@ package overlay
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -63,6 +64,8 @@ type Options struct {
 	Now func() time.Time
 	// OnChange is given the items at the start and after each action, in order. It is not told when one expires.
 	OnChange func(Items)
+	// Supersedes reports whether a stored item stands against one of its kind and name that a node has urged.
+	Supersedes func(stored, urged Item) bool
 }
 
 // Overlay is the fleet's operating state, as this node knows it.
@@ -73,6 +76,11 @@ type Overlay struct {
 	problem atomic.Pointer[error]
 	// mu orders what takes a version into use.
 	mu sync.Mutex
+
+	// using guards the fields below and orders the calls of OnChange. It is never held while NATS is asked.
+	using  sync.Mutex
+	stored Items
+	urgent []*urgent
 }
 
 // Open starts from the last known state.
@@ -87,6 +95,7 @@ func Open(options Options) (*Overlay, error) {
 	o := &Overlay{Options: options, replica: replica}
 	o.problem.Store(new(error))
 	items, err := decode(replica.LastKnown())
+	err = errors.Join(err, o.loadUrgent())
 	o.use(items)
 	return o, err
 }
@@ -99,6 +108,19 @@ func decode(v journal.Version) (items Items, err error) {
 }
 
 func (o *Overlay) use(items Items) {
+	o.using.Lock()
+	defer o.using.Unlock()
+	o.stored = items
+	o.publish()
+}
+
+func (o *Overlay) publish() {
+	items := o.stored
+	for _, u := range o.urgent {
+		if !o.superseded(items, u.Item) {
+			items = items.With(u.Item)
+		}
+	}
 	o.items.Store(&items)
 	o.OnChange(o.Items())
 	o.Roster.Changed()
@@ -120,6 +142,9 @@ func (o *Overlay) CatchUp(ctx context.Context) {
 			}
 		}
 	}
+	if err == nil {
+		err = o.deliver(ctx)
+	}
 	o.problem.Store(&err)
 }
 
@@ -128,6 +153,9 @@ func (o *Overlay) CatchUp(ctx context.Context) {
 func (o *Overlay) Change(ctx context.Context, act journal.Act, change func(Items) (Items, error)) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if err := o.deliver(ctx); err != nil {
+		return err
+	}
 	return journal.Retrying(func() error { return o.try(ctx, act, change) })
 }
 

@@ -102,6 +102,13 @@ type Upstream struct {
 	Name     string    `json:"name"`
 	Shed     *Shed     `json:"shed,omitempty"`
 	Releases []Release `json:"releases"`
+	Rollout  *Rollout  `json:"rollout,omitempty"`
+}
+
+// Rollout is where an upstream's rollout stands.
+type Rollout struct {
+	Candidate string `json:"candidate"`
+	Phase     string `json:"phase" enum:"waiting,running,paused,promoted,rolled_back"`
 }
 
 // Shed is the state of an upstream's shedder.

@@ -3,9 +3,11 @@ package upstream
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,6 +24,7 @@ const (
 	defaultCheckEvery   = 5 * time.Second
 	defaultCheckTimeout = 2 * time.Second
 	parallelChecks      = 64
+	probeTimeout        = 3 * time.Second
 	checkAgent          = "tidegate-health"
 )
 
@@ -125,4 +128,43 @@ func (p *Pool) checkGRPC(ctx context.Context, target Target, host string) (strin
 		return "not serving", nil
 	}
 	return "", nil
+}
+
+// Probe tries the addresses now, with the health check or else by connecting. It returns why none is healthy, or nil.
+func (p *Pool) Probe(ctx context.Context) error {
+	p.lock(ctx)
+	seats := p.seats
+	p.mu.Unlock()
+	if len(seats) == 0 {
+		return errors.New("its endpoints have no address")
+	}
+	ctx, done := context.WithTimeout(ctx, probeTimeout)
+	defer done()
+	failures := make([]string, len(seats))
+	var probes errgroup.Group
+	probes.SetLimit(parallelChecks)
+	for i, s := range seats {
+		probes.Go(func() error {
+			if failures[i] = p.probe(ctx, s.Target); failures[i] == "" {
+				done()
+			}
+			return nil
+		})
+	}
+	if _ = probes.Wait(); slices.Contains(failures, "") {
+		return nil
+	}
+	return fmt.Errorf("%s: %s", seats[0].Dial, failures[0])
+}
+
+func (p *Pool) probe(ctx context.Context, target Target) string {
+	if p.Health != nil {
+		return p.check(ctx, target)
+	}
+	conn, err := target.dial(ctx)
+	if err != nil {
+		return sockets.Describe(err, "no connection")
+	}
+	_ = conn.Close()
+	return ""
 }
