@@ -60,6 +60,7 @@ func Prepare(doc *config.Document) (*Plan, error) {
 	}
 	p.listeners(ordered)
 	p.preview(ordered)
+	doc.Attribution.Check(doc.At.Key("attribution"))
 	if err := doc.Report.Err(); err != nil {
 		return nil, err
 	}

@@ -33,8 +33,8 @@ func main() {
 		root.AddCommand(cmd)
 	}
 	root.AddCommand(
-		statusCommand(), whyCommand(), explainCommand(), tailCommand(), limitsCommand(), upstreamsCommand(), breakerCommand(), releaseCommand(), rolloutCommand(),
-		configCommand(), applyCommand(), historyCommand(), diffCommand(), rollbackCommand(), versionCommand(),
+		statusCommand(), whyCommand(), explainCommand(), tailCommand(), limitsCommand(), upstreamsCommand(), breakerCommand(), releaseCommand(), rolloutCommand(), mirrorCommand(),
+		resultsCommand(), configCommand(), applyCommand(), historyCommand(), diffCommand(), rollbackCommand(), versionCommand(),
 	)
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, inert(err.Error(), "\n\t"))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/redis/go-redis/v9/logging"
 
+	"github.com/tidegate/tidegate/canary/attribution"
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/gateway/admin"
 	"github.com/tidegate/tidegate/gateway/control"
@@ -50,6 +51,7 @@ type node struct {
 	link        *broker.Link
 	roster      *fleet.Roster
 	reporter    *telemetry.Reporter
+	attribution *attribution.Service
 	search      *recent.Search
 	overlay     *overlay.Overlay
 	pilot       *releases.Pilot
@@ -83,7 +85,7 @@ func startNode(path string, level slog.Level) (*node, error) {
 	}
 	n.started = first.Settings()
 	for _, step := range []func() error{
-		func() error { return n.openLog(level) }, n.openData, n.openLink, n.openReporter, n.openPorts, n.openCounters, n.openGateway,
+		func() error { return n.openLog(level) }, n.openData, n.openLink, n.openReporter, n.openAttribution, n.openPorts, n.openCounters, n.openGateway,
 		func() error { return n.openControl(path, first) },
 	} {
 		if err := step(); err != nil {
@@ -161,7 +163,7 @@ func (n *node) openReporter() (err error) {
 
 func (n *node) openGateway() (err error) {
 	options := gateway.Options{
-		Forwarder: proxy.NewStandard(listen.DefaultMax()), Reporter: n.reporter, Counting: n.counting,
+		Forwarder: proxy.NewStandard(listen.DefaultMax()), Reporter: attributingReporter{n.reporter, n.attribution}, Counting: n.counting,
 		Ready: n.Ready, Certificates: listen.Stores{Dir: n.data.ACME()}, Log: n.log.Logger,
 	}
 	if !n.link.Embedded() {

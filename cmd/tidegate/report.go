@@ -19,6 +19,7 @@ func (n *node) Access() admin.Access { return n.applied.Load().access }
 func (n *node) Status() status.Node {
 	state := status.Node{Member: n.member(), Fleet: string(n.started.Fleet), Traffic: n.gateway.Status(), Dropped: n.reporter.Dropped()}
 	state.Config, state.Dropped["node_log"] = n.keeper.Status(false), n.log.Dropped()
+	state.Dropped["attribution"] = n.attribution.Dropped()
 	state.Connections.Open, state.Connections.Max = n.connections.Use()
 	if n.redis != nil {
 		state.Counters.RedisCalls = n.redis.Calls.Load()
@@ -35,7 +36,7 @@ func (n *node) member() status.Member {
 	if n.redis != nil {
 		m.Redis = n.redis.Status()
 	}
-	for _, err := range []error{n.keeper.Problem(), n.overlay.Problem(), n.reporter.Archive.Problem(), *n.saveError.Load()} {
+	for _, err := range []error{n.keeper.Problem(), n.overlay.Problem(), n.reporter.Archive.Problem(), n.attribution.Problem(), *n.saveError.Load()} {
 		if err != nil && !errors.Is(err, broker.ErrDown) && !slices.Contains(m.Problems, err.Error()) {
 			m.Problems = append(m.Problems, err.Error())
 		}

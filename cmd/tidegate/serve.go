@@ -30,7 +30,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 	go func() {
 		failed <- n.admin.Serve(admin.Site(admin.Parts{
 			Node: n, Version: version(), Gateway: n.gateway, Keeper: n.keeper, Overlay: n.overlay, Roster: n.roster, Reporter: n.reporter, Search: n.search,
-			Questions: n.questions, Pilot: n.pilot,
+			Questions: n.questions, Pilot: n.pilot, Attribution: n.attribution,
 		}))
 	}()
 	reopen := make(chan os.Signal, 1)

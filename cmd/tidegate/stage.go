@@ -34,6 +34,7 @@ func (n *node) Stage(doc *config.Document, plan *gateway.Plan) (commit func(revi
 	}
 	commitReporting, abort, err := n.reporter.Prepare(doc.AccessLog, doc.Tracing)
 	return func(revision uint64) {
+		n.configureAttribution(doc)
 		n.gateway.Commit(plan, revision)
 		commitReporting(plan.Has)
 		previous := cmp.Or(n.applied.Swap(next), &applied{})

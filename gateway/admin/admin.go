@@ -13,6 +13,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/casing"
 	"github.com/gin-gonic/gin"
 
+	"github.com/tidegate/tidegate/canary/attribution"
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/gateway/control"
 	"github.com/tidegate/tidegate/gateway/releases"
@@ -52,6 +53,8 @@ type Parts struct {
 	Search    *recent.Search
 	Questions Questions
 	Pilot     *releases.Pilot
+
+	Attribution *attribution.Service
 }
 
 type site struct {
@@ -93,6 +96,9 @@ func Site(parts Parts) listen.Site {
 	s.registerLimits()
 	s.registerBreakers()
 	s.registerReleases()
+	s.registerMirrors()
+	s.registerConversions()
+	s.registerResults()
 	return s
 }
 

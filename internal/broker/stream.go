@@ -75,6 +75,11 @@ func (s *Stream) use(ctx context.Context, timeout time.Duration, exchange func(c
 	if err == nil || caller.Err() != nil || IsConflict(err) || errors.Is(err, jetstream.ErrMsgNotFound) || errors.Is(err, format.ErrNewer) {
 		return err
 	}
+	return s.failed(err)
+}
+
+// failed has the stream looked up again, and says what an error of the server's means.
+func (s *Stream) failed(err error) error {
 	s.open.Store(nil)
 	if s.embedded != nil && !errors.Is(err, context.DeadlineExceeded) {
 		go func() {

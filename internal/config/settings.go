@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidegate/tidegate/breaker"
 	"github.com/tidegate/tidegate/canary"
+	"github.com/tidegate/tidegate/canary/attribution"
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/broker"
 	"github.com/tidegate/tidegate/internal/edit"
@@ -38,6 +39,7 @@ type Settings struct {
 	TrustedProxies units.Networks            `yaml:"trusted_proxies" doc:"Addresses and networks whose forwarded headers are believed. Default: none."`
 	AccessLog      telemetry.LogTarget       `yaml:"access_log" doc:"stdout, stderr, off or a path. Default: stdout."`
 	Preview        []canary.Previewer        `yaml:"preview" doc:"Who may ask for a release at weight 0: consumers, networks, or anyone. Default: nobody."`
+	Attribution    attribution.Settings      `yaml:"attribution" doc:"How long users are kept for comparing releases and groups."`
 	Admin          Admin                     `yaml:"admin" doc:"The admin listener, and who may use it."`
 	Redis          global.Settings           `yaml:"redis" doc:"Where global limits are counted. Default: in this process."`
 	NATS           broker.Settings           `yaml:"nats" doc:"What joins the nodes of a fleet. Default: an embedded server."`
