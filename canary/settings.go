@@ -23,6 +23,7 @@ type Settings struct {
 	Sticky      []Sticky              `yaml:"sticky" doc:"Selectors that identify a user, or none to split request by request. Default: consumer."`
 	Rules       []Rule                `yaml:"rules" doc:"Send some callers to a release, whatever the weights. The first that holds wins."`
 	Rollout     *rollout.Settings     `yaml:"rollout" doc:"Instead of weights: the gateway moves users to a candidate, on evidence."`
+	Mirror      *Mirror               `yaml:"mirror" doc:"Copies a share of requests to a release, and compares its replies with the real ones."`
 	Experiments map[string]Experiment `yaml:"experiments" doc:"Experiments by name. Each puts users in groups, which the upstream is told."`
 	Goals       []Goal                `yaml:"goals" doc:"Conversions that are credited to the user's release and groups."`
 }
@@ -77,7 +78,7 @@ func (s Settings) perRequest() bool {
 }
 
 // releaseKeys are the keys that mean nothing without `releases`.
-var releaseKeys = []string{"baseline", "weights", "rules", "rollout"}
+var releaseKeys = []string{"baseline", "weights", "rules", "rollout", "mirror"}
 
 // Check reports what is wrong with the settings, given the names of the upstream's releases, if it has any.
 func (s Settings) Check(at *check.Field, releases []string) {
@@ -125,6 +126,9 @@ func (s Settings) checkReleases(at *check.Field, releases []string) {
 		if s.Rollout.Check(at.Key("rollout"), s.Baseline, releases); weights.Present() {
 			weights.KeyErrorf(`"weights" cannot be used with ` + "`rollout`, which moves them; keep one of the two")
 		}
+	}
+	if s.Mirror != nil {
+		s.Mirror.check(at.Key("mirror"), s.Baseline, releases)
 	}
 	if len(s.Rules) > maxRules {
 		at.Key("rules").Errorf("has more than %d", maxRules)

@@ -21,6 +21,7 @@ func (g *Gateway) bindService(s *service, next, previous *snapshot) {
 			s.witness = rollout.NewWitness(s.rollout.Identity)
 		}
 	}
+	g.bindMirror(s, old)
 	if s.settings.Shed != nil {
 		s.shedder = g.bindShedder(s.shedName(), *s.settings.Shed, next, previous)
 	}

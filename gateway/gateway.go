@@ -55,6 +55,7 @@ type Gateway struct {
 	inFlight       atomic.Int64
 	unknownProxies proxyWatch
 	protector      *protect.Protector
+	copier         *copier
 	// committing orders commits, each of which carries state over from the one before.
 	committing sync.Mutex
 	// forces is the operators' orders on breakers, which committing also guards.
@@ -69,7 +70,7 @@ type Gateway struct {
 
 // New returns a gateway that has no routes until the first commit.
 func New(options Options) *Gateway {
-	g := &Gateway{Options: options}
+	g := &Gateway{Options: options, copier: newCopier()}
 	g.protector = protect.New(g.Now, g.announceLoad)
 	g.current.Store(emptySnapshot())
 	g.steer(g.current.Load())
@@ -78,6 +79,7 @@ func New(options Options) *Gateway {
 
 // Close stops what works in the background.
 func (g *Gateway) Close() {
+	g.copier.close()
 	g.current.Load().stopChecks()
 	for _, l := range g.current.Load().listeners {
 		l.managed.Stop()

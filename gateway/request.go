@@ -35,6 +35,8 @@ type request struct {
 	ended        gate.Result
 	// body is nil unless it is being kept for a retry.
 	body *retry.Body
+	// drawn is nil unless a mirror has drawn the request.
+	drawn *drawnForMirror
 	// fellBack is set once one of the route's fallbacks has taken over.
 	fellBack bool
 	// replying is set once a reply is being sent. After that an error cannot be written.
@@ -79,6 +81,9 @@ func (req *request) report() *record.Record {
 	req.Record.Duration = record.Millis(req.gateway.Now().Sub(req.Record.Start))
 	if req.Record.Split != nil && req.route.service.witness != nil {
 		req.route.service.witness.Add(req.Record)
+	}
+	if req.drawn != nil {
+		req.mirror()
 	}
 	req.gateway.Reporter.Report(req.Record)
 	return req.Record
@@ -126,6 +131,7 @@ func (req *request) run() *gate.Refusal {
 		return req.fallBack(refusal)
 	}
 	if s := req.route.service; s != nil {
+		req.drawForMirror()
 		refusal := req.forward(s, req.assigned, req.route.attemptGates(s.releases[req.assigned.Release]))
 		if refusal != nil {
 			refusal = req.retreat(refusal)

@@ -106,6 +106,8 @@ type service struct {
 	witness *rollout.Witness
 	shedder *shed.Shedder
 	budget  *retry.Budget
+	// mirrored is nil without a mirror.
+	mirrored *mirrorTally
 }
 
 // selectors returns all that the upstream reads of a request.

@@ -32,7 +32,7 @@ func (g *Gateway) Protection() status.Protection {
 	for _, name := range slices.Sorted(maps.Keys(snap.services)) {
 		state := snap.services[name].status()
 		if c := g.Canaries()[name]; c != nil && c.State != nil {
-			state.Rollout = &status.Rollout{Candidate: c.State.Candidate, Phase: string(c.State.Phase)}
+			state.Rollout = &status.Rollout{Candidate: c.State.Candidate, Phase: string(c.State.Phase), Decision: c.State.Summary()}
 		}
 		protection.Upstreams = append(protection.Upstreams, state)
 	}
@@ -46,7 +46,7 @@ func (g *Gateway) Protection() status.Protection {
 }
 
 func (s *service) status() status.Upstream {
-	state := status.Upstream{Name: s.name}
+	state := status.Upstream{Name: s.name, Mirror: s.mirrored.status()}
 	if s.shedder != nil {
 		state.Shed = new(shedStatus(s.shedder.Status()))
 		state.Shed.Pool = s.settings.Shed.Pool

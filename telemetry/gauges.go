@@ -33,6 +33,9 @@ var (
 	memoryDesc       = describe("tidegate_protect_memory_bytes", "The memory that counts toward the limit.")
 	memoryLimitDesc  = describe("tidegate_protect_memory_limit_bytes", "GOMEMLIMIT or the container's limit, or 0.")
 	rolloutDesc      = describe("tidegate_rollout_phase", "1 for the phase that a rollout is in.", "upstream", "release", "phase")
+	copiesDesc       = describe("tidegate_mirror_copies_total", "Copies that ended as the real request did, or differently.", "upstream", "release", "result")
+	uncopiedDesc     = describe("tidegate_mirror_skipped_total", "Requests that a mirror drew and did not copy.", "upstream", "release", "cause")
+	copyFlightDesc   = describe("tidegate_mirror_in_flight", "Copies that have not ended.", "upstream", "release")
 	shedLimitDesc    = describe("tidegate_shed_limit", "The concurrency limit, learned or set, or 0 while there is none.", "upstream")
 	shedFlightDesc   = describe("tidegate_shed_in_flight", "Requests waiting for the upstream's headers.", "upstream")
 	shedQueueDesc    = describe("tidegate_shed_queued", "Requests waiting for a place.", "upstream")
@@ -74,6 +77,9 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	showLoad(node.Protect, gauge)
 	for _, upstream := range node.Upstreams {
 		showUpstream(upstream, gauge)
+		if upstream.Mirror != nil {
+			showMirror(upstream.Name, upstream.Mirror, out)
+		}
 	}
 	for _, b := range node.RouteBreakers {
 		for _, state := range breakerStates {
@@ -125,6 +131,15 @@ func showUpstream(upstream status.Upstream, gauge func(*prometheus.Desc, float64
 				gauge(breakerDesc, oneIf(release.Breaker == state), upstream.Name, release.Name, state)
 			}
 		}
+	}
+}
+
+func showMirror(upstream string, m *status.Mirror, out chan<- prometheus.Metric) {
+	out <- prometheus.MustNewConstMetric(copyFlightDesc, prometheus.GaugeValue, float64(m.InFlight), upstream, m.Release)
+	out <- prometheus.MustNewConstMetric(copiesDesc, prometheus.CounterValue, float64(m.Same), upstream, m.Release, "same")
+	out <- prometheus.MustNewConstMetric(copiesDesc, prometheus.CounterValue, float64(m.Different), upstream, m.Release, "different")
+	for cause, count := range m.Skipped {
+		out <- prometheus.MustNewConstMetric(uncopiedDesc, prometheus.CounterValue, float64(count), upstream, m.Release, cause)
 	}
 }
 

@@ -52,6 +52,9 @@ func decisions(rec *record.Record) [][]string {
 	if rec.Release != "" {
 		rows = append(rows, []string{"Release", strings.TrimSpace(fmt.Sprintf("%s of %s: %s %s", rec.Release, rec.Upstream, cmp.Or(bases[rec.Basis], string(rec.Basis)), rec.ReleaseRule))})
 	}
+	if rec.Mirror != nil {
+		rows = append(rows, []string{"Mirror", mirrorDecision(rec.Mirror)})
+	}
 	for _, g := range rec.ABGroups {
 		rows = append(rows, []string{"Experiment", fmt.Sprintf("%s: the group %s", g.Experiment, g.Group)})
 	}

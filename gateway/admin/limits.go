@@ -66,11 +66,15 @@ type Questions struct {
 	reports   *fleet.Question[string, map[string]limits.Report]
 	usage     *fleet.Question[gateway.LimitOrder, *Counter]
 	upstreams *fleet.Question[struct{}, status.Protection]
+	mirrors   *fleet.Question[struct{}, map[string]gateway.MirrorCounts]
 }
 
 // NewQuestions starts answering.
 func NewQuestions(roster *fleet.Roster, g *gateway.Gateway) (q Questions, err error) {
 	if q.upstreams, err = fleet.NewQuestion(roster, "upstreams", func(struct{}) status.Protection { return g.Protection() }); err != nil {
+		return q, err
+	}
+	if q.mirrors, err = fleet.NewQuestion(roster, "mirrors", func(struct{}) map[string]gateway.MirrorCounts { return g.Mirrors() }); err != nil {
 		return q, err
 	}
 	// An empty name asks for the counts of all limits, without their keys.

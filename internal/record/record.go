@@ -35,6 +35,7 @@ type Record struct {
 	Assignment
 
 	Fallback *Fallback `json:"fallback,omitempty"`
+	Mirror   *Mirror   `json:"mirror,omitempty"`
 	// Conversions are the goals whose rules the reply met.
 	Conversions []Conversion `json:"conversions,omitempty"`
 

@@ -103,12 +103,24 @@ type Upstream struct {
 	Shed     *Shed     `json:"shed,omitempty"`
 	Releases []Release `json:"releases"`
 	Rollout  *Rollout  `json:"rollout,omitempty"`
+	Mirror   *Mirror   `json:"mirror,omitempty"`
+}
+
+// Mirror counts the copies of an upstream's requests.
+type Mirror struct {
+	Release   string           `json:"release" doc:"The one that gets the copies"`
+	Same      int64            `json:"same" doc:"Copies that ended as the real request did"`
+	Different int64            `json:"different"`
+	CutOff    int64            `json:"cut_off" doc:"Those of either kind whose reply was too long to read to its end"`
+	InFlight  int64            `json:"in_flight"`
+	Skipped   map[string]int64 `json:"skipped" doc:"Requests that were drawn and not copied, by cause"`
 }
 
 // Rollout is where an upstream's rollout stands.
 type Rollout struct {
 	Candidate string `json:"candidate"`
 	Phase     string `json:"phase" enum:"waiting,running,paused,promoted,rolled_back"`
+	Decision  string `json:"decision,omitempty" doc:"The latest, in plain words"`
 }
 
 // Shed is the state of an upstream's shedder.
