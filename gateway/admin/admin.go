@@ -125,6 +125,9 @@ func apiConfig(version string) huma.Config {
 
 // schemaName puts a type's package before its name, since two packages may use one.
 func schemaName(t reflect.Type, hint string) string {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
 	name, from := huma.DefaultSchemaNamer(t, hint), casing.Camel(path.Base(t.PkgPath()))
 	if t.Name() == "" || from == "Admin" || from == name {
 		return name
