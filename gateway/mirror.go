@@ -38,7 +38,7 @@ func (req *request) mirror() {
 	if skip == "" && !req.gateway.copier.start(req, target) {
 		skip = record.SkipBusy
 	}
-	if req.Record.Mirror = (&record.Mirror{Release: target.name, Skipped: skip}); skip != "" {
+	if req.Record.Mirror = (&record.Mirroring{Release: target.name, Skipped: skip}); skip != "" {
 		s.mirrored.skip(skip)
 	}
 }
@@ -72,7 +72,7 @@ func (req *request) noRoomForCopy(target *release) record.MirrorSkip {
 		return record.SkipNodeOverloaded
 	}
 	if shedder := req.route.service.shedder; shedder != nil {
-		if state := shedder.Status(); state.Shedding || state.Queued > 0 {
+		if state := shedder.Status(); state.Shedding || state.Limit > 0 && state.InFlight >= state.Limit {
 			return record.SkipShedding
 		}
 	}

@@ -96,7 +96,7 @@ func mirrorSkipRows(skipped map[string]int64) [][]string {
 }
 
 // mirrorDecision is the line of a request's story.
-func mirrorDecision(m *record.Mirror) string {
+func mirrorDecision(m *record.Mirroring) string {
 	if m.Skipped == "" {
 		return "copied to " + m.Release
 	}

@@ -1,7 +1,7 @@
 package record
 
-// Mirror says that a request was drawn to be copied. The copy ends after the record, so its result is not here.
-type Mirror struct {
+// Mirroring says that a request was drawn to be copied. The copy ends after the record, so its result is not here.
+type Mirroring struct {
 	Release string     `json:"release"`
 	Skipped MirrorSkip `json:"skipped,omitempty"`
 }
@@ -35,7 +35,7 @@ var MirrorSkips = map[MirrorSkip]string{
 	SkipBodyTooLarge:   "the body was too large to keep",
 	SkipBodyUnread:     "the real request ended before all of its body was read",
 	SkipNodeOverloaded: "the node was protecting itself",
-	SkipShedding:       "the upstream was shedding",
+	SkipShedding:       "the upstream was shedding, or full",
 	SkipBreakerOpen:    "the release's breaker was open",
 	SkipNoEndpoint:     "the release had no healthy address",
 	SkipBusy:           "too many copies were in flight",

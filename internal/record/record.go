@@ -34,8 +34,8 @@ type Record struct {
 	Identity
 	Assignment
 
-	Fallback *Fallback `json:"fallback,omitempty"`
-	Mirror   *Mirror   `json:"mirror,omitempty"`
+	Fallback *Fallback  `json:"fallback,omitempty"`
+	Mirror   *Mirroring `json:"mirror,omitempty"`
 	// Conversions are the goals whose rules the reply met.
 	Conversions []Conversion `json:"conversions,omitempty"`
 
