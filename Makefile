@@ -14,7 +14,7 @@ OLD_NATS := $(TOOLS)/nats-server-$(OLD_NATS_VERSION)/nats-server
 # Valkey, under the name by which the tests start a server.
 VALKEY := $(TOOLS)/valkey/redis-server
 # Simulations are built only without the race detector, which would slow them tenfold.
-SIMULATIONS := ./limits/shed ./limits/global
+SIMULATIONS := ./limits/shed ./limits/global ./canary/rollout
 
 # Vet, the linter and the tests share one build, the race detector's. It leaves out Gin's MessagePack codec,
 # which is unused and the slowest package to compile.
@@ -23,7 +23,7 @@ RACE := GOFLAGS="$(shell go env GOFLAGS) -race -tags=nomsgpack"
 # e2e runs the suites that drive the binary, with the given nats-server.
 e2e = cd test && PATH="$(dir $(1)):$(dir $(PEBBLE)):$(dir $(GRPC_CLIENT)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -vet=off -count=1
 
-.PHONY: bench-limits bench-overload build demo test test-full lint unit e2e packages race-binary
+.PHONY: bench-limits bench-overload bench-rollout build demo test test-full lint unit e2e packages race-binary
 
 build:
 	CGO_ENABLED=0 go build -o bin/tidegate ./cmd/tidegate
@@ -50,6 +50,9 @@ bench-overload: build $(NATS)
 	@PATH="$$PATH:/usr/sbin" scripts/need haproxy haproxy "the comparison"
 	@PATH="$$PATH:/usr/sbin" scripts/need nginx nginx "the comparison"
 	$(call bench,Overload)
+
+bench-rollout: build $(NATS)
+	$(call bench,Rollout)
 
 lint: packages $(LINT)
 	$(RACE) go vet ./...

@@ -34,6 +34,15 @@ func (w *Weight) UnmarshalText(text []byte) error {
 // Weights are by release or by group.
 type Weights map[string]Weight
 
+// WeightsOf takes numbers that were not typed in the settings.
+func WeightsOf(numbers map[string]float64) Weights {
+	weights := Weights{}
+	for name, number := range numbers {
+		weights[name] = Weight(number)
+	}
+	return weights
+}
+
 // Shares leaves out those of weight 0. Every node gets the same figures, whatever the order in which it adds up.
 func (ws Weights) Shares() map[string]float64 {
 	const precision = 1e9 // that of a typed weight

@@ -185,6 +185,24 @@ func TestOneMistakeGetsOneMessageThatNamesItsCause(t *testing.T) {
 		{file("", "breaker: { failure_ratio: 0.5 }", ""), "has no unit"},
 		{file("", "canary: { baseline: stable }", ""), "needs `releases`"},
 		{file("", twoReleases, ""), `"canary" is missing`},
+		{rolling("steps: [5%]"), `"candidate" is missing`},
+		{rolling("candidate: stable"), "is the baseline"},
+		{rolling("candidate: v2, steps: [5, 100%]"), "has no unit"},
+		{rolling("candidate: v2, steps: [25%, 25%, 50%]"), "not above the step before"},
+		{rolling("candidate: v2, steps: [0%, 100%]"), "start: manual"},
+		{rolling("candidate: v2, steps: [100%]"), "no baseline to compare with"},
+		{rolling("candidate: v2, steps: []"), "needs from 1 to"},
+		{rolling("candidate: v2, margins: { errors: 0% }"), "no evidence can exclude all harm"},
+		{rolling("candidate: v2, id: 'a:b'"), "not a usable name"},
+		{split("weights: { stable: 1 }, rollout: { candidate: v2 }"), "keep one of the two"},
+		{split("rules: [{ release: v2 }]"), `"when" is missing`},
+		{split("rules: [{ when: 'true', release: v3 }]"), "no release is named"},
+		{split("experiments: { e: { groups: { a: 1, b: 1 } } }"), `"control" is missing`},
+		{split("experiments: { e: { groups: { control: 1 } } }"), "needs from 2 to"},
+		{split("experiments: { e: { groups: { control: 1, grün: 1 } } }"), "cannot go in a header"},
+		{split("goals: [order, order]"), "listed twice"},
+		{split("goals: [{ name: order, status: 201 }]"), `"when" is missing`},
+		{split("goals: [order], sticky: none"), "leaves no user"},
 		{file("", twoReleases+", canary: { baseline: stabel }", ""), `did you mean "stable"?`},
 		{file("", twoReleases+", canary: { baseline: stable, weights: { stable: 0, v2: 0 } }", ""), "every weight is 0"},
 		{file("", twoReleases+", canary: { baseline: stable, weights: { v2: 5 } }", ""), "weights are relative"},
@@ -207,6 +225,12 @@ func TestOneMistakeGetsOneMessageThatNamesItsCause(t *testing.T) {
 		}
 	}
 }
+
+func split(keys string) string {
+	return file("", twoReleases+", canary: { baseline: stable, "+keys+" }", "")
+}
+
+func rolling(keys string) string { return split("rollout: { " + keys + " }") }
 
 func TestASettingThatDoesNothingYetIsRefusedByName(t *testing.T) {
 	for word, text := range map[string]string{

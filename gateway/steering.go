@@ -24,7 +24,7 @@ const (
 
 // WeightsOrder stands in for an upstream's `weights` until those are edited.
 type WeightsOrder struct {
-	Weights canary.Weights `json:"weights"`
+	Shares map[string]float64 `json:"shares"`
 	// Over is the shares that the settings gave.
 	Over map[string]float64 `json:"over"`
 }
@@ -110,8 +110,8 @@ func (g *Gateway) steering(s *service) (c *Canary, steering canary.Steering) {
 		c.State = new(g.rollouts.Of(s.rollout.Identity))
 		s.witness.Follow(*c.State)
 		steering = canary.SteeringOf(*c.State)
-	} else if order != nil && maps.Equal(order.Over, c.Configured) && s.hasAll(order.Weights.Shares()) {
-		c.Order, steering.Weights = order, order.Weights
+	} else if order != nil && maps.Equal(order.Over, c.Configured) && s.hasAll(order.Shares) {
+		c.Order, steering.Weights = order, canary.WeightsOf(order.Shares)
 	}
 	if c.Shares = steering.Weights.Shares(); len(c.Shares) == 0 {
 		c.Shares = c.Configured

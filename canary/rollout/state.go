@@ -72,8 +72,11 @@ func (s State) Last() (last Decision) {
 	return last
 }
 
-// Summary is the latest decision, as a line of the history.
+// Summary is the latest decision, as a line of the history, or empty if there is none.
 func (s State) Summary() string {
+	if len(s.History) == 0 {
+		return ""
+	}
 	last := s.Last()
 	did := map[Action]string{Start: "started", Pause: "paused", Advance: "advanced", Promote: "promoted", RollBack: "rolled back", Abort: "aborted"}[last.Action]
 	summary := fmt.Sprintf("%s %s of %s", did, s.Candidate, s.Upstream)

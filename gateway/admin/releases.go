@@ -43,10 +43,7 @@ func (s *site) registerReleases() {
 			SteerParams
 			Body Weights
 		}) (releases.View, error) {
-			weights := canary.Weights{}
-			for name, weight := range in.Body.Weights {
-				weights[name] = canary.Weight(weight)
-			}
+			weights := canary.WeightsOf(in.Body.Weights)
 			return s.steer(ctx, in.SteerParams, func(o releases.Order) error { return s.Pilot.SetWeights(ctx, o, weights) })
 		})
 

@@ -135,7 +135,7 @@ func (p *Pilot) SetWeights(ctx context.Context, o Order, weights canary.Weights)
 	if err := o.vetShares(ctx, c, shares); err != nil {
 		return err
 	}
-	value, _ := json.Marshal(gateway.WeightsOrder{Weights: weights, Over: c.Configured}) // they have been checked
+	value, _ := json.Marshal(gateway.WeightsOrder{Shares: shares, Over: c.Configured}) // they have been checked
 	item := overlay.Item{
 		Kind: gateway.WeightsKind, Name: c.Upstream, Author: o.Author, Since: p.Gateway.Now().UTC(), Value: value,
 		Summary: fmt.Sprintf("set the weights of %s to %s", c.Upstream, describe(shares)),

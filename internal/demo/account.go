@@ -40,14 +40,17 @@ var columns = [outcomeCount]struct {
 
 var refusals = map[record.Reason]outcome{record.RateLimited: limited, record.Overloaded: shed, record.BreakerOpen: blocked}
 
-// entry is one request in the account. release is empty unless a named release served it.
+// entry is one request in the account. release is empty unless one of the catalog's served it.
 type entry struct {
 	outcome       outcome
 	release, path string
 }
 
 func entryFor(response *http.Response) entry {
-	e := entry{outcome: passed, release: response.Header.Get(canary.TagHeader), path: response.Request.URL.Path}
+	e := entry{outcome: passed, path: response.Request.URL.Path}
+	if e.path == "/products" {
+		e.release = response.Header.Get(canary.TagHeader)
+	}
 	if refusal, known := refusals[record.Reason(response.Header.Get(problem.ReasonHeader))]; known {
 		e.outcome = refusal
 	} else if response.StatusCode >= http.StatusBadRequest {

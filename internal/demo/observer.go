@@ -3,8 +3,10 @@ package demo
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/tidegate/tidegate/breaker"
+	"github.com/tidegate/tidegate/canary/rollout"
 	"github.com/tidegate/tidegate/internal/status"
 )
 
@@ -14,6 +16,9 @@ type observer struct {
 	config  status.Config
 	// shedding is keyed by pool, and open by the name that the news gives a release.
 	shedding, open flags
+	// ended and decisions are of rollouts, by upstream.
+	ended     flags
+	decisions map[string]string
 }
 
 // flags remembers which things are on.
@@ -27,7 +32,7 @@ func (f flags) set(name string, on bool) bool {
 }
 
 func newObserver(gateway Gateway) *observer {
-	return &observer{gateway: gateway, config: gateway.Status().Config, shedding: flags{}, open: flags{}}
+	return &observer{gateway: gateway, config: gateway.Status().Config, shedding: flags{}, open: flags{}, ended: flags{}, decisions: map[string]string{}}
 }
 
 // news returns a sentence for each change since the last call.
@@ -41,7 +46,7 @@ func (o *observer) news() (news []string) {
 	}
 	o.config = now.Config
 	for _, upstream := range now.Upstreams {
-		news = append(append(news, o.shedNews(upstream)...), o.breakerNews(upstream)...)
+		news = slices.Concat(news, o.shedNews(upstream), o.breakerNews(upstream), o.rolloutNews(upstream))
 	}
 	return news
 }
@@ -59,6 +64,21 @@ func (o *observer) shedNews(upstream status.Upstream) []string {
 		return []string{name + ": latency shows a queue, so the gateway caps requests in flight"}
 	}
 	return []string{name + ": the cap on requests in flight is lifted"}
+}
+
+// rolloutNews passes over how a rollout first stands, since the story comes to it later.
+func (o *observer) rolloutNews(upstream status.Upstream) []string {
+	r := upstream.Rollout
+	if r == nil {
+		return nil
+	}
+	before := o.decisions[upstream.Name]
+	o.decisions[upstream.Name] = r.Decision
+	o.ended[upstream.Name] = rollout.Phase(r.Phase) == rollout.Promoted || rollout.Phase(r.Phase) == rollout.RolledBack
+	if before == "" || before == r.Decision {
+		return nil
+	}
+	return []string{r.Decision}
 }
 
 // breakerNews counts a half-open breaker as open, since it still refuses all but a probe.

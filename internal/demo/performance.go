@@ -25,6 +25,9 @@ func (p *performance) run(ctx context.Context) {
 
 // play reports whether the performance goes on after the scene.
 func (p *performance) play(ctx context.Context, s scene) bool {
+	if p.observer.ended[s.rollout] {
+		return true
+	}
 	p.screen.printf("\n%s\n", s.caption)
 	p.shop.paymentsDown.Store(s.paymentsDown)
 	defer p.traffic.send(s.visitors)()
@@ -41,14 +44,17 @@ func (p *performance) play(ctx context.Context, s scene) bool {
 		}
 		p.screen.printf("%4.0fs  %s\n", (next + time.Second - 1).Truncate(time.Second).Seconds(), p.account.line())
 		for _, news := range p.observer.news() {
-			p.screen.printf("       > %s\n", news)
+			p.screen.tell(news)
 		}
 		if last || p.screen.err != nil {
 			return false
 		}
+		if p.observer.ended[s.rollout] {
+			break
+		}
 	}
 	for _, line := range p.account.compare(s.compared) {
-		p.screen.printf("       > %s\n", line)
+		p.screen.tell(line)
 	}
 	return true
 }

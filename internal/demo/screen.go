@@ -3,6 +3,7 @@ package demo
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 )
 
@@ -46,4 +47,18 @@ func (d *Demo) introduce(s *screen, token string, length time.Duration) {
 		ending = fmt.Sprintf("It ends after %s.", length)
 	}
 	s.printf(introduction, d.addresses[publicAddress], d.addresses[adminAddress], d.file(), token, ending)
+}
+
+// tell prints a piece of news under the account, within 80 columns.
+func (s *screen) tell(news string) {
+	const width = 80
+	line := "       >"
+	for word := range strings.FieldsSeq(news) {
+		if len(line)+1+len(word) > width {
+			s.printf("%s\n", line)
+			line = "        "
+		}
+		line += " " + word
+	}
+	s.printf("%s\n", line)
 }

@@ -13,13 +13,17 @@ var Settings string
 
 // The addresses in Settings.
 const (
-	publicAddress    = "127.0.0.1:8080"
-	adminAddress     = "127.0.0.1:9901"
-	stableAddress    = "127.0.0.1:9911"
-	candidateAddress = "127.0.0.1:9912"
-	searchAddress    = "127.0.0.1:9913"
-	checkoutAddress  = "127.0.0.1:9915"
-	paymentsAddress  = "127.0.0.1:9914"
+	publicAddress     = "127.0.0.1:8080"
+	adminAddress      = "127.0.0.1:9901"
+	stableAddress     = "127.0.0.1:9911"
+	candidateAddress  = "127.0.0.1:9912"
+	searchAddress     = "127.0.0.1:9913"
+	checkoutAddress   = "127.0.0.1:9915"
+	reviewsAddress    = "127.0.0.1:9916"
+	badReviewsAddress = "127.0.0.1:9917"
+	basketAddress     = "127.0.0.1:9918"
+	newBasketAddress  = "127.0.0.1:9919"
+	paymentsAddress   = "127.0.0.1:9914"
 )
 
 // addresses maps an address in Settings to the one in use.

@@ -3,9 +3,14 @@ package demo
 import (
 	"crypto/rand"
 	"encoding/json"
+	chance "math/rand/v2"
 	"net/http"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/tidegate/tidegate/canary"
 )
 
 const (
@@ -24,11 +29,15 @@ type shop struct {
 func openShop(at addresses) (*shop, error) {
 	s, database := &shop{}, database()
 	for address, service := range map[string]http.Handler{
-		stableAddress:    catalog("stable", "compass", "lantern", "rope"),
-		candidateAddress: catalog("v2", "compass", "lantern", "rope", "tide clock"),
-		searchAddress:    database,
-		checkoutAddress:  database,
-		paymentsAddress:  payments(&s.paymentsDown),
+		stableAddress:     catalog("stable", "compass", "lantern", "rope"),
+		candidateAddress:  catalog("v2", "compass", "lantern", "rope", "tide clock"),
+		searchAddress:     database,
+		checkoutAddress:   database,
+		reviewsAddress:    reviews(0),
+		badReviewsAddress: reviews(0.1),
+		basketAddress:     basket(),
+		newBasketAddress:  basket(),
+		paymentsAddress:   payments(&s.paymentsDown),
 	} {
 		listener, err := at.listen(address)
 		if err != nil {
@@ -92,6 +101,32 @@ func payments(down *atomic.Bool) http.Handler {
 			return
 		}
 		reply(w, http.StatusOK, map[string]any{"receipt": rand.Text()[:10]})
+	})
+}
+
+func reviews(errorRate float64) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if chance.Float64() < errorRate {
+			reply(w, http.StatusInternalServerError, map[string]any{"error": "a review has no author"})
+			return
+		}
+		reply(w, http.StatusOK, map[string]any{"stars": 4.5})
+	})
+}
+
+// basket plays the shoppers too: more of those who are shown the green button order.
+func basket() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ordering := 0.2
+		if strings.Contains(r.Header.Get(canary.GroupHeader), "button=green") {
+			ordering = 0.3
+		}
+		if chance.Float64() >= ordering {
+			reply(w, http.StatusOK, map[string]any{"ordered": false})
+			return
+		}
+		w.Header().Set("X-Order-Total", strconv.Itoa(10+chance.IntN(40)))
+		reply(w, http.StatusCreated, map[string]any{"ordered": true})
 	})
 }
 

@@ -12,6 +12,8 @@ type scene struct {
 	paymentsDown bool
 	// compared is the paths whose replies are summed up at its end.
 	compared []string
+	// rollout names an upstream. The scene lasts until its rollout ends, at most, and is left out once it has.
+	rollout string
 }
 
 // regulars call throughout.
@@ -34,4 +36,12 @@ var story = []scene{
 	{caption: "The rush is over.", seconds: 3},
 	{caption: "An outage: payments answers every request with a 500.", seconds: 5, paymentsDown: true},
 	{caption: "Payments is repaired.", seconds: 5},
+	{
+		caption: "A release: reviews v2 has a fifth of the users, and fails one request in ten.", seconds: 30, rollout: "reviews",
+		visitors: []crowd{{name: "reader", users: 10_000, perSecond: 200, method: http.MethodGet, target: "/reviews"}},
+	},
+	{
+		caption: "Another: basket v2 is sound, but the gateway wants evidence of that.", seconds: 60, rollout: "basket",
+		visitors: []crowd{{name: "shopper", users: 10_000, perSecond: 250, method: http.MethodPost, target: "/basket"}},
+	},
 }

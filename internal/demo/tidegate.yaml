@@ -62,6 +62,30 @@ upstreams:
       window: 3s                # default 10s
       open_for: 2s              # default 5s; then one request tests the service
 
+  # A rollout moves the weights by itself. It goes on when the evidence excludes
+  # harm, and back when it shows harm:  tidegate rollout status
+  reviews:
+    releases:
+      stable: { endpoints: [http://127.0.0.1:9916] }
+      v2: { endpoints: [http://127.0.0.1:9917] }
+    canary:
+      baseline: stable
+      sticky: header:X-User-Id
+      rollout: { candidate: v2, steps: [20%, 50%, 100%], hold: 5s }
+  basket:
+    releases:
+      stable: { endpoints: [http://127.0.0.1:9918] }
+      v2: { endpoints: [http://127.0.0.1:9919] }
+    canary:
+      baseline: stable
+      sticky: header:X-User-Id
+      rollout: { candidate: v2, steps: [20%, 50%, 100%], hold: 5s }
+      # The service reads the user's group from X-AB-Group:  tidegate results
+      experiments:
+        button: { groups: { control: 50, green: 50 } }
+      goals:
+        - { name: order, when: method == "POST", status: 201, value_header: X-Order-Total }
+
 # The most specific route wins, whatever the order.
 routes:
   products:
@@ -82,6 +106,12 @@ routes:
     match: { path: /checkout, methods: [POST] }
     upstream: checkout
     priority: critical          # shed last
+  reviews:
+    match: { prefix: /reviews }
+    upstream: reviews
+  basket:
+    match: { prefix: /basket }
+    upstream: basket
   pay:
     match: { path: /pay, methods: [POST] }
     upstream: payments

@@ -184,7 +184,7 @@ func measureFailure(b *testing.B, r rule, o outage) []string {
 		harness.Eventually(b, "every node uses Redis again", func() bool { return int(f.sum("tidegate_redis_up")) == len(f.nodes) })
 		recovery = time.Since(returned)
 	}
-	all := offer(f.streams, phase{rate: offered, length: before}, phase{offered, down, o.fail}, phase{offered, after, restore})
+	all := offer(f.streams, phase{rate: offered, length: before}, phase{rate: offered, length: down, begin: o.fail}, phase{rate: offered, length: after, begin: restore})
 	broken := len(all.where(func(c call) bool { return c.status != http.StatusOK && c.status != http.StatusTooManyRequests }))
 	during := all.between(before, before+down)
 	admitted := percent(len(during.served()), r.rate*int(down.Seconds()))

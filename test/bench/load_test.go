@@ -20,16 +20,16 @@ const patience = time.Second
 
 // stream is one kind of request, as a share of the load.
 type stream struct {
-	address, request string
-	share            float64
-	idle             chan *connection
+	address string
+	path    func() string
+	share   float64
+	idle    chan *connection
 	// places, if set, bounds the connections. A request then waits for one.
 	places chan struct{}
 }
 
-func newStream(address, path string, share float64, headers ...string) *stream {
-	lines := append([]string{"GET " + path + " HTTP/1.1", "Host: bench"}, headers...)
-	return &stream{address: address, request: strings.Join(lines, "\r\n") + "\r\n\r\n", share: share, idle: make(chan *connection, 4096)}
+func newStream(address, path string, share float64) *stream {
+	return &stream{address: address, path: func() string { return path }, share: share, idle: make(chan *connection, 4096)}
 }
 
 type connection struct {
@@ -62,7 +62,7 @@ func (s *stream) send(deadline time.Time) (status int) {
 		c = &connection{conn, bufio.NewReaderSize(conn, 1024)}
 	}
 	_ = c.SetDeadline(deadline)
-	_, _ = io.WriteString(c, s.request) // the reply's read fails too
+	_, _ = io.WriteString(c, "GET "+s.path()+" HTTP/1.1\r\nHost: bench\r\n\r\n") // the reply's read fails too
 	reply, err := http.ReadResponse(c.replies, nil)
 	if err == nil {
 		_, err = io.Copy(io.Discard, reply.Body)
@@ -84,6 +84,8 @@ type phase struct {
 	rate   float64
 	length time.Duration
 	begin  func()
+	// over, if set, can end it early.
+	over func() bool
 }
 
 // offer sends requests at random times that do not depend on the replies, and returns them in order.
@@ -96,7 +98,7 @@ func offer(streams []*stream, phases ...phase) (all calls) {
 		if end += p.length; p.begin != nil {
 			running.Go(p.begin)
 		}
-		for ; due < end; due += time.Duration(random.ExpFloat64() / p.rate * 1e9) {
+		for ; due < end && (p.over == nil || !p.over()); due += time.Duration(random.ExpFloat64() / p.rate * 1e9) {
 			c, draw := &call{due: due}, random.Float64()
 			for _, c.stream = range streams {
 				if draw -= c.stream.share; draw < 0 {

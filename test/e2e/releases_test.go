@@ -79,3 +79,49 @@ func TestTagsReachOnlyWhatTheCallerMayUseAndCrossOtherUpstreams(t *testing.T) {
 		expect(t, fmt.Sprint("the tag forwarded for ", c), reply.Echo(t).Header.Get("X-Release-Tag"), c.forwarded)
 	}
 }
+
+func TestALaneTravelsInBaggageAndOtherMembersAreLeftAlone(t *testing.T) {
+	t.Parallel()
+	node := harness.StartNode(t, shopWithReleases(t))
+	for _, c := range []struct{ target, sent, served, forwarded string }{
+		{"/shop", "a=1, release-tag=gray;p, b=%20", "gray", "release-tag=gray,a=1,b=%20"},
+		{"/stock", "release-tag=gray", "stable", "release-tag=gray"},
+		{"/stock", "a=1,release-tag=dark", "stable", "a=1"},
+		{"/stock", "a=1 , not baggage", "stable", "a=1 , not baggage"},
+	} {
+		reply := node.Get(c.target, "Baggage: "+c.sent)
+		expect(t, fmt.Sprint("the release for ", c), servedBy(t, reply), c.served)
+		expect(t, fmt.Sprint("the baggage for ", c), reply.Echo(t).Header.Get("Baggage"), c.forwarded)
+	}
+}
+
+func TestAStoppedCanaryCostsOnlyThoseWhoAskForIt(t *testing.T) {
+	t.Parallel()
+	stable, dead := harness.StartUpstream(t, "stable"), deadEndpoint(t)
+	weighted := func(weights string) string {
+		return fmt.Sprintf(`preview: [anyone]
+upstreams:
+  shop: { releases: { stable: { endpoints: [%s] }, gray: { endpoints: [%s] } }, canary: { baseline: stable, weights: %s, sticky: "header:X-User-Id" } }
+routes:
+  shop: { match: { prefix: / }, upstream: shop }
+`, stable.URL, dead, weights)
+	}
+	node := harness.StartNode(t, weighted("{ stable: 100, gray: 0 }"))
+	retreats := func() (count int) {
+		for user := range 60 {
+			reply := node.Send(http.MethodPost, "/", "an order", fmt.Sprint("X-User-Id: ", user))
+			expect(t, "what the baseline got", servedBy(t, reply)+" "+reply.Echo(t).Body+reply.Echo(t).Header.Get("X-Release-Tag"), "stable an order")
+			if reply.Header.Get("X-Tidegate-Fallback") == "upstream_unreachable" {
+				count++
+				expectFields(t, "the record", node.Logged(t, reply.RequestID()), map[string]any{"release": "gray", "status": 200.0})
+			}
+		}
+		expect(t, "a request that names it", node.Get("/", "X-Release-Tag: gray").Status, http.StatusBadGateway)
+		return count
+	}
+	expect(t, "requests tried at weight 0", retreats(), 0)
+	node.Reload(weighted("{ stable: 50, gray: 50 }"))
+	expect(t, "requests tried at weight 50", retreats() > 15, true)
+	node.Reload(weighted("{ stable: 0, gray: 100 }"))
+	expect(t, "a baseline that is out of service", node.Get("/").Status, http.StatusBadGateway)
+}
