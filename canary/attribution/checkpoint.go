@@ -22,7 +22,7 @@ const (
 	// checkpointBytes leaves three quarters of the events' stream as time to finish a checkpoint.
 	checkpointBytes = eventsBytes / 4
 	// A node gives up on a checkpoint well before another may take over.
-	checkpointTimeout, claimLasts = 20 * time.Second, 30 * time.Second
+	checkpointTimeout, claimLasts = 45 * time.Second, time.Minute
 )
 
 // progress is how far a ledger has got.

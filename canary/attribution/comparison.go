@@ -117,6 +117,9 @@ func (c *comparison) knows(user hash, arm int, time int64) bool {
 
 // expose keeps the earliest exposure, whichever node's reaches the stream first. It returns whether this is that one.
 func (c *comparison) expose(user hash, e entry) (earliest bool) {
+	if s := c.Strata[e.stratum()]; s.First == 0 || e.time() < s.First {
+		s.First = e.time()
+	}
 	first, found := c.Users[user]
 	both := first & sawBoth
 	if found && both == 0 && first.arm() != e.arm() {
@@ -137,10 +140,7 @@ func (c *comparison) expose(user hash, e entry) (earliest bool) {
 
 // enter counts a user and all their conversions into a cell, or out of it.
 func (c *comparison) enter(user hash, e entry, sign int64) {
-	s := c.Strata[e.stratum()]
-	if s.Users[e.arm()] += sign; s.First == 0 || e.time() < s.First {
-		s.First = e.time()
-	}
+	c.Strata[e.stratum()].Users[e.arm()] += sign
 	for goal, totals := range c.Values {
 		if t, found := totals[user]; found {
 			c.sums(goal, e).add(t, sign)

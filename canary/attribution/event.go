@@ -15,6 +15,7 @@ import (
 // The topics, which follow "FLEET.events." in the subject and "tidegate." in the type.
 const (
 	exposuresTopic   = "attribution.exposures"
+	movesTopic       = "attribution.moves"
 	conversionsTopic = "attribution.conversions"
 	requestsTopic    = "attribution.requests"
 	trafficTopic     = "attribution.traffic"
@@ -38,6 +39,7 @@ type facts struct {
 	// Retention is in seconds. It travels with the facts so that every node forgets at the same point.
 	Retention   int64        `json:"retention_s"`
 	Exposures   []exposures  `json:"exposures,omitempty"`
+	Moves       []moves      `json:"moves,omitempty"`
 	Conversions []conversion `json:"conversions,omitempty"`
 	Requests    []resolution `json:"requests,omitempty"`
 	Traffic     []traffic    `json:"traffic,omitempty"`

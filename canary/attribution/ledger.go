@@ -88,6 +88,9 @@ func (l *ledger) apply(f facts, stored, sent time.Time) {
 			l.expose(group, sent.UnixMilli())
 		}
 	}
+	for _, m := range f.Moves {
+		l.move(m)
+	}
 	for _, c := range f.Conversions {
 		l.receive(c)
 	}

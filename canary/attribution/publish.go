@@ -32,6 +32,7 @@ func (p *publisher) exchange(ctx context.Context, retention time.Duration, withC
 	if err := p.catchUp(ctx); err != nil {
 		return err
 	}
+	undrawn := p.tally.takeUndrawn(p.ledger.comparingReleases())
 	served := map[hash]digest{}
 	for request := range p.ledger.byRequest {
 		if user, found := p.requests.user(request); found {
@@ -40,7 +41,7 @@ func (p *publisher) exchange(ctx context.Context, retention time.Duration, withC
 	}
 	now := p.now()
 	tellTime := now.Sub(p.toldTime) >= tellTimeEvery && p.ledger.overdue(now, retention)
-	if p.tally.empty() && len(served) == 0 && !tellTime {
+	if p.tally.empty() && len(served)+len(undrawn) == 0 && !tellTime {
 		return nil
 	}
 	hashed, err := p.hasher(ctx)
@@ -61,6 +62,16 @@ func (p *publisher) exchange(ctx context.Context, retention time.Duration, withC
 	pack(out, trafficTopic, taken.traffic)
 	p.outbox = out.parcels
 	p.tally.miss(out.oversized, 0)
+	if err := p.send(ctx); err != nil || len(undrawn) == 0 {
+		return err
+	}
+	// Whether a user has moved depends on the exposures that were just sent.
+	if err := p.catchUp(ctx); err != nil {
+		return err
+	}
+	out.parcels = nil
+	pack(out, movesTopic, p.ledger.moves(undrawn, hashed))
+	p.outbox = out.parcels
 	return p.send(ctx)
 }
 

@@ -108,6 +108,9 @@ func (s *Service) Observe(rec *record.Record) {
 	if rec.User.Key == (digest{}) && len(rec.Conversions) == 0 {
 		return
 	}
+	if rec.Split == nil && rec.Basis != "" && rec.User.Known {
+		s.tally.noteUndrawn(rec)
+	}
 	p := s.plan.Load()
 	if len(p.upstreams) > 0 && rec.User.Key != (digest{}) {
 		s.requests.put(hashRequest(rec.RequestID), rec.User.Key)

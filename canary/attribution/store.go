@@ -18,7 +18,7 @@ import (
 
 const (
 	// The state has room for two checkpoints of a full ledger.
-	eventsBytes, stateBytes = 64 << 20, 192 << 20
+	eventsBytes, stateBytes = 64 << 20, 224 << 20
 	secretSubject           = "attribution.secret"
 	// secretFresh bounds how long a node uses a secret that an operator has removed.
 	secretFresh = 5 * time.Second

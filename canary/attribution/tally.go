@@ -12,7 +12,6 @@ const (
 	// These bound what waits for the store. While NATS is up, that is a second's worth.
 	maxQueuedExposures, maxQueuedConversions, maxCells = 1 << 19, 1 << 16, 1 << 13
 
-	seenSets, seenWays = 1 << 18, 4
 	// maxPlaces is those of a request with a release and eight experiments.
 	maxPlaces = 17
 )
@@ -25,12 +24,16 @@ type tally struct {
 	mu    sync.Mutex // guards all below, and is never held for I/O
 	cells map[cellKey]*cell
 	// seen spares the queue the users who are back with the same arms. Forgetting one only costs a look at the ledger.
-	seen        *[seenSets][seenWays]uint64
+	seen        marks
 	exposures   int
 	conversions []Conversion
 	// lost is by upstream, or under "" where that is not known.
 	lost     map[string]int64
 	rejected int64
+	// undrawn is the users who may have moved, at the upstreams in compared.
+	undrawn       map[destination][]sighting
+	queuedUndrawn int
+	compared      map[string]bool
 }
 
 // cellKey goes by the addresses of splits, which never change.
@@ -50,7 +53,9 @@ type sighting struct {
 	time int64
 }
 
-func newTally() *tally { return &tally{cells: map[cellKey]*cell{}, lost: map[string]int64{}} }
+func newTally() *tally {
+	return &tally{cells: map[cellKey]*cell{}, lost: map[string]int64{}, undrawn: map[destination][]sighting{}, compared: map[string]bool{}}
+}
 
 // count takes a request that was drawn into a release or a group.
 func (t *tally) count(rec *record.Record) {
@@ -91,7 +96,9 @@ func (t *tally) appendCell(cells []*cell, key cellKey, now int64) []*cell {
 		}
 		at := key.place()
 		c = &cell{traffic: traffic{place: at, counts: counts{Latency: map[int]int64{}}, First: now}, fingerprint: at.fingerprint()}
-		t.cells[key] = c
+		if t.cells[key] = c; key.releases != nil {
+			t.compared[key.upstream] = true
+		}
 	}
 	return append(cells, c)
 }
@@ -109,14 +116,8 @@ func (k cellKey) place() place {
 
 // expose does not mark a user whose exposure is dropped, so their next request makes up for it.
 func (t *tally) expose(cells []*cell, s sighting, mark uint64) {
-	if t.seen == nil {
-		t.seen = new([seenSets][seenWays]uint64)
-	}
-	set := &t.seen[mark%seenSets]
-	for _, seen := range set {
-		if seen == mark {
-			return
-		}
+	if t.seen.has(mark) {
+		return
 	}
 	if t.exposures+len(cells) > maxQueuedExposures {
 		for _, c := range cells {
@@ -125,8 +126,8 @@ func (t *tally) expose(cells []*cell, s sighting, mark uint64) {
 		t.dropped.Add(uint64(len(cells)))
 		return
 	}
-	copy(set[1:], set[:])
-	set[0], t.exposures = mark, t.exposures+len(cells)
+	t.seen.add(mark)
+	t.exposures += len(cells)
 	for _, c := range cells {
 		c.users = append(c.users, s)
 	}
@@ -136,7 +137,7 @@ func (t *tally) expose(cells []*cell, s sighting, mark uint64) {
 func (t *tally) forgetUsers() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.seen = nil
+	t.seen = marks{}
 }
 
 // convert queues conversions for which nobody awaits an answer.
@@ -171,7 +172,7 @@ func (t *tally) miss(lost, rejected int64) {
 func (t *tally) empty() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.cells)+len(t.conversions)+len(t.lost) == 0 && t.rejected == 0
+	return len(t.cells)+len(t.conversions)+len(t.lost)+len(t.undrawn) == 0 && t.rejected == 0
 }
 
 // harvest is what was taken from a tally.

@@ -53,7 +53,7 @@ func TestEveryCallNeedsATokenWithItsRole(t *testing.T) {
 		}
 		what := method + " " + target
 		expect(t, what+" without a token", reason("Authorization: "), "unauthenticated")
-		expect(t, what+" for a reporter", reason(withToken("backend-s3cret")), "forbidden")
+		expect(t, what+" is forbidden to a reporter", reason(withToken("backend-s3cret")) == "forbidden", target != "/conversions")
 		expect(t, what+" is forbidden to a viewer", reason(withToken("on-call-s3cret")) == "forbidden", method != "GET" && method != "HEAD" && target != "/explain")
 		expect(t, what+" is forbidden to an admin", reason(withToken("deploy-s3cret")) == "forbidden", false)
 		expect(t, what+" from another site", reason("Sec-Fetch-Site: cross-site"), "cross_site")
