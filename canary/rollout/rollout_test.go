@@ -269,6 +269,9 @@ func TestARollbackFromAnOutageYieldsOnlyToALaterStart(t *testing.T) {
 	if r.do(Start); !r.state.Supersedes(rollback) {
 		t.Error("an old abort ends a new start")
 	}
+	if automatic, _ := (States{}).Of(r.plan.Identity).After(Decision{Time: r.now, Action: Start, By: Itself}, r.plan, nil); automatic.Supersedes(rollback) {
+		t.Error("an automatic start undoes an abort")
+	}
 }
 
 func TestAStoredStateOpens(t *testing.T) {

@@ -43,6 +43,9 @@ const (
 	Abort    Action = "abort"
 )
 
+// Itself is the author of what no operator did.
+const Itself = "rollout"
+
 // Decision is one change to a rollout.
 type Decision struct {
 	Time   time.Time `json:"time"`
@@ -139,9 +142,11 @@ func (s State) outcome(action Action, plan *Plan) (Phase, float64, error) {
 	return Running, share, nil
 }
 
-// Supersedes reports whether a stored state stands against a rollback that a node decided while it was cut off.
+// Supersedes reports whether a stored state stands against a rollback that a node decided while it was cut off: it is
+// one itself, or an operator has started the rollout since.
 func (s State) Supersedes(rollback State) bool {
-	return s.Phase == RolledBack || s.Started.After(rollback.Since)
+	return s.Phase == RolledBack || s.Started.After(rollback.Since) &&
+		!slices.ContainsFunc(s.History, func(d Decision) bool { return d.Time.Equal(s.Started) && d.By == Itself })
 }
 
 // States are by the names of their rollouts.

@@ -24,8 +24,6 @@ const (
 	lookEvery = 250 * time.Millisecond
 	// retryAfter spaces the tries at what could not be done.
 	retryAfter = time.Second
-	// itself is the author of what no operator did.
-	itself = "rollout"
 )
 
 // Options is what a Pilot works with.
@@ -96,7 +94,7 @@ func (p *Pilot) look(ctx context.Context, c *gateway.Canary) {
 		return
 	}
 	verdict := c.Plan.Judge(state, evidence, now)
-	decision := rollout.Decision{Action: verdict.Action, By: itself, Why: verdict.Why}
+	decision := rollout.Decision{Action: verdict.Action, By: rollout.Itself, Why: verdict.Why}
 	switch {
 	case verdict.Action == rollout.RollBack:
 		_ = p.withdraw(state, decision, "", evidence) // it fails only for what has been rolled back already
@@ -113,7 +111,7 @@ func (p *Pilot) startByItself(ctx context.Context, c *gateway.Canary) error {
 			return err
 		}
 	}
-	return p.decide(ctx, c, rollout.Decision{Action: rollout.Start, By: itself, Why: "it is in the settings"}, "", nil)
+	return p.decide(ctx, c, rollout.Decision{Action: rollout.Start, By: rollout.Itself, Why: "it is in the settings"}, "", nil)
 }
 
 // send runs an errand unless the last of that name is still running, or has only just failed.

@@ -45,7 +45,7 @@ func (p *Pilot) tidy(ctx context.Context) {
 }
 
 func (p *Pilot) remove(ctx context.Context, stale overlay.Item) error {
-	act := journal.Act{Author: itself, Summary: "ended the " + stale.Kind + " " + stale.Name + ", which the settings have replaced"}
+	act := journal.Act{Author: rollout.Itself, Summary: "ended the " + stale.Kind + " " + stale.Name + ", which the settings have replaced"}
 	return p.Overlay.Change(ctx, act, func(items overlay.Items) (overlay.Items, error) {
 		if !slices.ContainsFunc(items, func(item overlay.Item) bool {
 			return item.Kind == stale.Kind && item.Name == stale.Name && item.Since.Equal(stale.Since)
