@@ -238,3 +238,25 @@ admin:
 	}
 	expect(t, "traffic without JetStream", node.Get("/", shopper(1)).Status, http.StatusOK)
 }
+
+func TestResultsOutliveTheLeaderOfTheirStream(t *testing.T) {
+	t.Parallel()
+	if os.Getenv("TIDEGATE_TEST_FULL") == "" {
+		t.Skip("set TIDEGATE_TEST_FULL")
+	}
+	cluster := harness.StartCluster(t)
+	settings := fmt.Sprintf("nats: { url: %q }\n", cluster.URL()) + measuredShop(t, 50)
+	a, b := harness.StartNode(t, settings), harness.StartNode(t, settings)
+	shop := func(first int) {
+		for i := first; i < first+40; i++ {
+			purchase := fmt.Sprintf(`{"goal": "purchase", "request_id": %q, "value": 1}`, a.Get("/", shopper(i)).RequestID())
+			harness.Eventually(t, "a conversion is stored", func() bool { return b.Call(http.MethodPost, "/conversions", purchase).Status == http.StatusOK })
+		}
+	}
+	shop(0)
+	cluster.Leader("tidegate_attribution_events").Kill()
+	shop(40)
+	for _, node := range []*harness.Node{a, b, harness.StartNode(t, settings)} {
+		awaitResults(t, node, "all is counted once", func(r shopResults) bool { return r.total(0) == armTotals{users: 80, requests: 80, purchases: 80} })
+	}
+}
