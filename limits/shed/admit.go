@@ -31,6 +31,8 @@ type ticket struct {
 	baseline *baseline
 	// urgent is set for a priority above normal.
 	urgent bool
+	// patient is set for an urgent ticket that arrives as an overload begins, while the backlog holds every slot.
+	patient bool
 
 	// These are for a ticket that queues. line is nil once it is decided, and waker, if set, is then told.
 	number       uint64
@@ -63,7 +65,7 @@ func (s *Shedder) Admit(ctx context.Context, req *gate.Request) (gate.Hold, *gat
 	if s.arrive(t, req.Record); t.line == nil {
 		s.mu.Unlock()
 	} else {
-		decided, patience := make(signal), s.patience()
+		decided, patience := make(signal), s.patience(t)
 		t.waker = decided
 		s.mu.Unlock()
 		s.await(t, decided, patience)
@@ -137,7 +139,7 @@ func (s *Shedder) arrive(t *ticket, r *record.Record) {
 		s.pressedAt, s.relieved = now, false
 	}
 	s.arrivals++
-	t.number, t.since = s.arrivals, now
+	t.number, t.since, t.patient = s.arrivals, now, t.urgent && s.control.onset()
 	s.queue.push(t, callerOf(r))
 	if s.queue.length > maxQueued {
 		s.dequeue(s.queue.worst(), causeFull, now)
@@ -158,7 +160,10 @@ func (s *Shedder) hasRoom(urgent bool) bool {
 	return allowed == 0 || s.inFlight < allowed
 }
 
-func (s *Shedder) patience() time.Duration {
+func (s *Shedder) patience(t *ticket) time.Duration {
+	if t.patient {
+		return maxPatience
+	}
 	return min(max(s.control.held(), minPatience), maxPatience)
 }
 
@@ -195,7 +200,7 @@ func (s *Shedder) dispatch(now time.Time) {
 		switch t := s.queue.best(s.pressed(now)); {
 		case t.ctx.Err() != nil:
 			s.dequeue(t, causeLeft, now)
-		case now.Sub(t.since) > s.patience():
+		case now.Sub(t.since) > s.patience(t):
 			s.dequeue(t, causeExpired, now)
 		case s.queue.overShare(t) && s.stale(t, now):
 			s.dequeue(t, causeDisplaced, now)

@@ -118,6 +118,9 @@ func (c *control) allowed() int {
 	return c.spell.guard
 }
 
+// onset is true from when replies turn slow until the first probe has its answer.
+func (c *control) onset() bool { return c.spell.guard > 0 || c.loaded > 0 }
+
 func target(baseline time.Duration) time.Duration { return baseline + tolerated(baseline) }
 
 func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }

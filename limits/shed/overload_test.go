@@ -108,6 +108,17 @@ func TestAnOverloadedServiceStaysUsefulAndServesCriticalTraffic(t *testing.T) {
 	})
 }
 
+func TestCriticalTrafficOutwaitsTheBacklogOfAnOverloadsStart(t *testing.T) {
+	const onset = 5 * second
+	w := service{4, 25 * ms}.overloaded(3, onset)
+	w.patience = 5 * second
+	for seed, r := range testkit.Random(5, 20) {
+		if got := w.run(r, onset+4*second).between(onset, onset+4*second, 0); got.served < got.offered {
+			t.Errorf("seed %d: %d of %d served", seed, got.served, got.offered)
+		}
+	}
+}
+
 func TestASlowServiceStaysUseful(t *testing.T) {
 	eachOverload(t, []service{slow}, func(t *testing.T, s service, load float64, onset time.Duration) {
 		early, late := newFigures(), newFigures()
