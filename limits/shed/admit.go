@@ -128,7 +128,8 @@ func (s *Shedder) foresee(r *record.Record) *ticket {
 func (s *Shedder) arrive(t *ticket, r *record.Record) {
 	now := s.now()
 	s.catchUp(now)
-	t.shedder, t.baseline, t.urgent = s, s.baselineOf(class{r.Upstream, r.Priority}), isUrgent(r)
+	upstream, _ := r.Destination()
+	t.shedder, t.baseline, t.urgent = s, s.baselineOf(class{upstream, r.Priority}), isUrgent(r)
 	if s.hasRoom(t.urgent) {
 		s.grant(t, now)
 		return

@@ -47,6 +47,24 @@ func TestQuickFailuresDoNotLowerTheBaseline(t *testing.T) {
 	}
 }
 
+func TestAFallbackIsHeldToTheBaselineOfTheUpstreamThatServesIt(t *testing.T) {
+	s := New("pool", new(testkit.Clock).Now, func(Status) {})
+	serve := func(r record.Record, latency time.Duration) {
+		for range 3 * usualCohort {
+			hold, _ := s.Admit(t.Context(), &gate.Request{Record: new(r)})
+			hold.Done(gate.Result{Sent: true, Status: 200, Latency: latency})
+		}
+	}
+	var own record.Record
+	own.Upstream = "quick"
+	serve(own, 5*time.Millisecond)
+	own.Fallback = &record.Fallback{Upstream: "slow"}
+	serve(own, 80*time.Millisecond)
+	if got := s.Status(); got.Why != Healthy || got.Baseline != 80*time.Millisecond {
+		t.Errorf("got %+v", got)
+	}
+}
+
 // drowned returns a shedder that has learned a limit from an upstream whose requests all came to time out.
 func drowned(t *testing.T, clock *testkit.Clock, onChange func(Status)) *Shedder {
 	s := New("app", clock.Now, onChange)
