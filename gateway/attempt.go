@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"time"
 
@@ -14,6 +15,10 @@ import (
 	"github.com/tidegate/tidegate/internal/retry"
 	"github.com/tidegate/tidegate/internal/upstream"
 )
+
+// longestWait is more than an attempt spends on the shedder's queue and a name's lookup. With more of the route's timeout
+// left, those need no deadline.
+const longestWait = 10 * time.Second
 
 // attempt is one pass through the gates of a release and, if they admit it, the proxy.
 type attempt struct {
@@ -30,6 +35,11 @@ type attempt struct {
 
 func (a *attempt) run() *gate.Refusal {
 	ctx := a.HTTP.Context()
+	if a.left <= longestWait && (a.service.shedder != nil || a.release.pool.HasNames()) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, a.left, gate.ErrTimeout)
+		defer cancel()
+	}
 	a.Record.Phase = record.Admitting
 	defer func() {
 		a.holds.Done(a.result)
@@ -50,17 +60,18 @@ func (a *attempt) run() *gate.Refusal {
 		a.use = a.release.pool.Pick(ctx, a.want)
 	}
 	if a.use == nil {
-		if ctx.Err() != nil {
+		switch {
+		case a.HTTP.Context().Err() != nil:
 			return a.refused(a.interrupted())
+		case ctx.Err() != nil:
+			return a.outOfTime()
 		}
 		return a.refused(&gate.Refusal{Reason: record.NoEndpoint, Rule: a.service.name})
 	}
 	defer func() { a.use.End(a.result, a.cause) }()
 	now := a.gateway.Now()
 	if a.left -= now.Sub(arrived); a.left <= 0 {
-		// The time went on a queue or on DNS. To send now would start work for nobody, and blame the address.
-		a.result = gate.Result{EndedBy: record.Gateway, Reason: record.UpstreamTimeout}
-		return &gate.Refusal{Reason: record.UpstreamTimeout, Rule: a.route.name}
+		return a.outOfTime()
 	}
 	if len(a.want.Tried) == 0 {
 		a.service.budget.Earn(now)
@@ -83,6 +94,12 @@ func (a *attempt) run() *gate.Refusal {
 func (a *attempt) refused(refusal *gate.Refusal) *gate.Refusal {
 	a.result = refused(refusal)
 	return refusal
+}
+
+// outOfTime ends an attempt whose time went on a queue or on DNS. To send now would start work for nobody, and blame the address.
+func (a *attempt) outOfTime() *gate.Refusal {
+	a.result = gate.Result{EndedBy: record.Gateway, Reason: record.UpstreamTimeout}
+	return &gate.Refusal{Reason: record.UpstreamTimeout, Rule: a.route.name}
 }
 
 // timeout cuts a try short only if another could follow it.

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/tidegate/tidegate/gateway/proxy"
 	"github.com/tidegate/tidegate/internal/record"
@@ -28,16 +29,26 @@ func (panickingProxy) Forward(http.ResponseWriter, *http.Request, *proxy.Call) p
 	panic("a bug")
 }
 
-func TestAPanicEndsTheHoldsAndIsRecordedAsA500(t *testing.T) {
-	var clock testkit.Clock
-	var reported records
-	table := limits.NewTable(limits.DefaultMaxKeys, clock.Now)
-	g := New(Options{Forwarder: panickingProxy{}, Reporter: &reported, Addresses: []string{":8080"}, Counting: &limits.Counting{Local: table, Global: table, Now: clock.Now}, Log: slog.New(slog.DiscardHandler)})
-	plan, err := Prepare(document(file("", "shed: adaptive, breaker: { min_requests: 1 }", ""), nil))
+func serving(t *testing.T, settings string, forwarder proxy.Forwarder, reporter Reporter, now func() time.Time) *Gateway {
+	t.Helper()
+	table := limits.NewTable(limits.DefaultMaxKeys, now)
+	g := New(Options{Forwarder: forwarder, Reporter: reporter, Addresses: []string{":8080"}, Counting: &limits.Counting{Local: table, Global: table, Now: now}, Log: slog.New(slog.DiscardHandler)})
+	commit(t, g, settings)
+	return g
+}
+
+func commit(t *testing.T, g *Gateway, settings string) {
+	t.Helper()
+	plan, err := Prepare(document(settings, nil))
 	if err != nil {
 		t.Fatal(err)
 	}
-	g.Commit(plan, 1)
+	g.Commit(plan, g.current.Load().revision+1)
+}
+
+func TestAPanicEndsTheHoldsAndIsRecordedAsA500(t *testing.T) {
+	var reported records
+	g := serving(t, file("", "shed: adaptive, breaker: { min_requests: 1 }", ""), panickingProxy{}, &reported, new(testkit.Clock).Now)
 	reply := httptest.NewRecorder()
 	g.Site(0).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
 

@@ -16,10 +16,16 @@ import (
 // ErrStopping is the cause with which a request's context ends when the node will wait for it no longer.
 var ErrStopping = errors.New("the node is stopping")
 
+// ErrTimeout is the cause with which a wait ends when it has used up the route's timeout.
+var ErrTimeout = errors.New("the route's timeout has passed")
+
 // Interruption returns the reason for a request whose context is done.
 func Interruption(ctx context.Context) record.Reason {
-	if errors.Is(context.Cause(ctx), ErrStopping) {
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, ErrStopping):
 		return record.ShuttingDown
+	case errors.Is(cause, ErrTimeout):
+		return record.UpstreamTimeout
 	}
 	return record.ClientLeft
 }

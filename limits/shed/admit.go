@@ -96,6 +96,9 @@ func (s *Shedder) await(t *ticket, decided signal, patience time.Duration) {
 
 // answer notes a decided ticket's verdict, and returns its refusal if it has one.
 func (s *Shedder) answer(req *gate.Request, t *ticket) *gate.Refusal {
+	if t.cause == causeLeft && gate.Interruption(t.ctx) == record.UpstreamTimeout {
+		t.cause = causeExpired
+	}
 	verdict := record.Verdict{
 		Gate: record.Shed, Rule: s.name, Outcome: record.Passed,
 		Limit: int64(t.limit), Used: int64(t.used), Cause: t.cause, Waited: record.Millis(t.waited),
