@@ -4,6 +4,7 @@ package breaker
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -54,6 +55,8 @@ type Breaker struct {
 	// one that hangs cannot keep the breaker refusing.
 	probes map[*hold]time.Time
 	passed int
+	// force is the one of the orders that holds.
+	orders []Force
 	force  Force
 }
 
@@ -73,20 +76,13 @@ func (b *Breaker) Configure(settings Settings) {
 	}
 }
 
-// Force holds the breaker open or closed, or lets it go. One that is let go after being held open probes first.
-func (b *Breaker) Force(force Force) {
+// Force holds the breaker open or closed by the first of the orders that has not ended, and lets it go once all have.
+// One that is let go after being held open probes first.
+func (b *Breaker) Force(orders ...Force) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	now := time.Now()
-	if !now.Before(force.Until) {
-		b.force.Until = now
-		b.catchUp(now)
-		return
-	}
-	changed := force.State != b.force.State
-	if b.force = force; changed {
-		b.move(Change{To: force.State, Why: Forced}, now)
-	}
+	b.orders = orders
+	b.catchUp(time.Now())
 }
 
 func (b *Breaker) move(change Change, now time.Time) {
@@ -117,13 +113,21 @@ func (b *Breaker) reopensAt() time.Time {
 
 // catchUp makes the changes that time alone brings.
 func (b *Breaker) catchUp(now time.Time) {
-	switch forced := b.force.State; {
-	case forced != "" && now.Before(b.force.Until):
+	forced := b.force.State
+	b.force = Force{}
+	if i := slices.IndexFunc(b.orders, func(f Force) bool { return now.Before(f.Until) }); i >= 0 {
+		b.force = b.orders[i]
+	}
+	switch {
+	case b.force.State != "":
+		if b.force.State != forced {
+			b.move(Change{To: b.force.State, Why: Forced}, now)
+		}
 	case forced == Open:
-		b.force, b.repeats = Force{}, -1
+		b.repeats = -1
 		b.move(Change{To: HalfOpen, Why: ForceEnded}, now)
 	case forced == Closed:
-		b.force, b.repeats = Force{}, -1
+		b.repeats = -1
 		b.move(Change{To: Closed, Why: ForceEnded}, now)
 	case b.state == Open && !now.Before(b.reopensAt()):
 		b.move(Change{To: HalfOpen, Why: PauseOver}, now)

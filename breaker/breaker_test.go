@@ -306,6 +306,19 @@ func TestOneHeldOpenRefusesUntilItsEndAndThenProbes(t *testing.T) {
 	}
 }
 
+func TestTheNextOrderHoldsFromTheMomentThatTheFirstEnds(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.Force(Force{State: Closed, Until: time.Now().Add(time.Second)}, Force{State: Open, Until: time.Now().Add(time.Minute)})
+		r.expectChange(Closed, Forced)
+		time.Sleep(time.Second)
+		if _, refusal := r.admit(); refusal == nil || refusal.RetryAfter != time.Minute-time.Second || len(r.changes) != 2 {
+			r.Fatalf("got %+v after %+v", refusal, r.changes)
+		}
+		time.Sleep(time.Minute)
+		r.expectChange(HalfOpen, ForceEnded)
+	})
+}
+
 func TestOneHeldClosedCountsNothingUntilItsEnd(t *testing.T) {
 	simulate(t, func(r *rig) {
 		r.reply(20, 500)

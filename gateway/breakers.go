@@ -73,20 +73,9 @@ func (g *Gateway) layForces(items overlay.Items) {
 // force gives each breaker its own order or, once that has ended, its upstream's.
 func (g *Gateway) force(snap *snapshot) {
 	for name, b := range snap.breakers {
-		force := g.forces[name]
-		if upstream, _, ofRelease := strings.Cut(name, "/"); ofRelease && !g.Now().Before(force.Until) {
-			force = g.forces[upstream]
-		}
-		b.Force(force)
+		upstream, _, _ := strings.Cut(name, "/")
+		b.Force(g.forces[name], g.forces[upstream])
 	}
-}
-
-// Tick makes the changes that time alone brings to breakers, so that they are announced when they happen. Call it every
-// few seconds.
-func (g *Gateway) Tick() {
-	g.committing.Lock()
-	defer g.committing.Unlock()
-	g.force(g.current.Load())
 }
 
 // Breakers returns the names by which breakers can be forced: each one's own, and its upstream's.

@@ -78,5 +78,17 @@ func (g *Gateway) Close() {
 	}
 }
 
+// Tick makes the changes that time alone brings to breakers and shedders, so that they are announced when they happen.
+// Call it every few seconds.
+func (g *Gateway) Tick() {
+	snap := g.current.Load()
+	for _, b := range snap.breakers {
+		b.State()
+	}
+	for _, shedder := range snap.shedders {
+		shedder.Status()
+	}
+}
+
 // InFlight returns how many requests have not ended, tunnels included.
 func (g *Gateway) InFlight() int64 { return g.inFlight.Load() }
