@@ -59,11 +59,13 @@ func (s *fleetSource) start(ctx context.Context, first *Draft) error {
 		s.wanted = own
 	}
 	if s.wanted.Number == 0 {
-		if err := s.reload(read); err != nil || unknown != nil {
-			return err
+		if unknown == nil {
+			s.seed(ctx)
 		}
-		s.seed(ctx)
-		return nil
+		if s.serving.Load().revision.Number > 0 {
+			return nil
+		}
+		return s.reload(read)
 	}
 	behind := s.take(s.wanted, s.watching(read))
 	if behind != nil && (own.ID == s.wanted.ID || own.Number == 0 || s.take(own, read) != nil) {

@@ -24,6 +24,8 @@ func TestNATSFleetOfThreeEditsConflictsRollsBackAndLosesNATS(t *testing.T) {
 	nodes := startFleetAtOnce(t, patientRedis(redis)+rig.seeding("seed"), rig.joining(), rig.joining())
 	a, b, c := nodes[0], nodes[1], nodes[2]
 	awaitFleetRoute(t, "seed", http.StatusOK, nodes...)
+	a.AwaitStderr("msg=config.applied author=file revision=1")
+	expectLacks(t, "the log of the node that seeded", a.Stderr.String(), "revision=0")
 
 	addFleetRoute(t, b, "edit")
 	expect(t, "the edit on its own node", b.Get("/edit").Status, http.StatusOK)
