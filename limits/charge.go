@@ -168,8 +168,11 @@ func (c *charge) verdict(at time.Time) record.Verdict {
 		v.Cause = "its cost could not be worked out, so it counts as 1"
 	}
 	if c.reason != "" {
-		if v.Outcome, v.RetryAfter, v.Key = record.Refused, record.Millis(c.grant.Wait), c.subject.ID(); c.shadow {
+		if v.Outcome, v.RetryAfter = record.Refused, record.Millis(c.grant.Wait); c.shadow {
 			v.Outcome = record.WouldRefuse
+		}
+		if !c.rule.HasOneCounter() && c.reason != record.MissingKey {
+			v.Key = c.subject.ID()
 		}
 	}
 	if c.grant.Limit > 0 && !c.shadow && (c.rule.Headers == nil || *c.rule.Headers) {

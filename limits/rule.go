@@ -102,6 +102,9 @@ func (r *Rule) addException(text string, at *check.Field) {
 	}
 }
 
+// HasOneCounter reports whether all callers are counted together, so that there is no key to name.
+func (r *Rule) HasOneCounter() bool { return len(r.Key) == 0 && len(r.Tiers) == 0 }
+
 func (r *Rule) keyedByIP() bool { return len(r.Key) == 1 && r.Key[0].Kind == selector.IP }
 
 // variant returns the policy of that name, which is nil if it is unlimited. One that is gone gives the rule's own.

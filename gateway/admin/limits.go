@@ -35,7 +35,7 @@ type Limit struct {
 // Limits is some limits.
 type Limits struct {
 	Limits []Limit   `json:"limits"`
-	Since  time.Time `json:"since" doc:"The start of the period that the counts cover, unless a node started later"`
+	Since  time.Time `json:"since" doc:"The start of the period that the counts cover. A node that started later has counted for less"`
 	fleet.Coverage
 }
 
@@ -148,7 +148,7 @@ func (s *site) limit(name string) (*limits.Rule, error) {
 
 func (s *site) reports(ctx context.Context, name string, rules limits.Rules, keys int) Limits {
 	answers, coverage := s.Questions.reports.Ask(ctx, name)
-	all := Limits{Limits: []Limit{}, Since: limits.ReportedSince(s.Gateway.Now()), Coverage: coverage}
+	all := Limits{Limits: []Limit{}, Since: s.countedSince(), Coverage: coverage}
 	items := s.Overlay.Items()
 	for _, rule := range rules {
 		var reports []limits.Report
@@ -158,6 +158,9 @@ func (s *site) reports(ctx context.Context, name string, rules limits.Rules, key
 		limit := Limit{
 			Name: rule.Name, Kind: rule.Policy.Kind.String(), Amount: rule.Policy.String(), Scope: "local", Key: rule.Key.String(),
 			Enforced: rule.Enforced(), Report: limits.Merge(reports, keys),
+		}
+		if rule.HasOneCounter() {
+			limit.Keys = limit.Keys[:0]
 		}
 		for _, item := range items {
 			if of, _, _ := strings.Cut(item.Name, ":"); item.Kind == gateway.OverrideKind && of == rule.Name {
@@ -170,6 +173,18 @@ func (s *site) reports(ctx context.Context, name string, rules limits.Rules, key
 		all.Limits = append(all.Limits, limit)
 	}
 	return all
+}
+
+// countedSince returns the start of what reports cover, or that of the oldest node if it is later.
+func (s *site) countedSince() time.Time {
+	now := s.Gateway.Now()
+	oldest := now
+	for _, m := range s.Roster.Members() {
+		if !m.Silent && m.StartedAt.Before(oldest) {
+			oldest = m.StartedAt
+		}
+	}
+	return slices.MaxFunc([]time.Time{limits.ReportedSince(now), oldest.UTC()}, time.Time.Compare)
 }
 
 func (s *site) usage(ctx context.Context, key limitKey) Usage {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tidegate/tidegate/test/harness"
 )
@@ -186,4 +187,23 @@ func TestTailFollowsWhatPassesItsFiltersUntilItsTokenIsRemoved(t *testing.T) {
 	for _, filter := range []string{"status=6xx", "reason=unknown", "client=me", "outcome=good"} {
 		expectRefusal(t, node.Call("GET", "/live/requests?"+filter, ""), 422, "invalid", "")
 	}
+}
+
+func TestALimitShowsNoKeyThatItLacksAndNoTimeBeforeTheNodeStarted(t *testing.T) {
+	t.Parallel()
+	before := time.Now()
+	node := harness.StartNode(t, limitRoutes(harness.StartUpstream(t, "app"),
+		"all: { rate: 1/h }", "each: { key: ip, rate: 1/h }", "needy: { key: header:X-User, rate: 1/h, on_missing_key: deny }"))
+	for limit, hasKey := range map[string]bool{"all": false, "each": true, "needy": false} {
+		node.Get("/" + limit)
+		refused := node.Get("/" + limit)
+		node.AwaitIdle()
+		story := node.MustRun("why", refused.RequestID())
+		expectContains(t, "the story", story, "refused")
+		expect(t, "a key in the story of "+limit, strings.Contains(story, "key id:"), hasKey)
+	}
+	expectLacks(t, "the top keys", node.MustRun("limits", "top", "all"), "id:")
+	var all struct{ Since time.Time }
+	node.Call("GET", "/limits", "").Decode(t, &all)
+	expect(t, fmt.Sprint("counted since ", all.Since), all.Since.After(before), true)
 }
