@@ -121,6 +121,9 @@ func TestMistakesInALimitAreNamed(t *testing.T) {
 		"{ rate: 1/s, cost: 'header(\"N\")' }":                           "must give a number",
 		"{ rate: 1/s, when: '!from(\"office\")' }":                       "has no network",
 		`{ rate: 1/s, when: method == "post" }`:                          "in capitals",
+		"{ rate: 5/s, cost: 6 }":                                         "more than the 5 that the limit admits",
+		"{ rate: 50/s, burst: 5, cost: '5.5' }":                          "more than the 5 that the limit admits",
+		"{ rate: 9/s, cost: 9, tiers: { free: { rate: 2/s } } }":         "more than the 2 that tier:free admits",
 		"{ rate: 1/s, cost: -1 }":                                        "below zero",
 	} {
 		if _, err := load("l: " + limit); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {

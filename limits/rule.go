@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidegate/tidegate/internal/check"
@@ -51,7 +52,22 @@ func NewRule(name string, s Settings, at *check.Field) *Rule {
 			r.addException(text, field)
 		}
 	}
+	r.checkCost(at.Key("cost"))
 	return r
+}
+
+// checkCost reports a plain number that one of the amounts could never admit.
+func (r *Rule) checkCost(at *check.Field) {
+	cost, err := strconv.ParseFloat(strings.TrimSpace(at.Text()), 64)
+	if err != nil {
+		return
+	}
+	least := slices.MinFunc(r.Policies(), func(a, b *Policy) int {
+		return cmp.Or(cmp.Compare(a.MaxCost(), b.MaxCost()), cmp.Compare(a.Variant, b.Variant))
+	})
+	if most := least.MaxCost(); most > 0 && cost > float64(most) {
+		at.Errorf("%s is more than the %d that %s admits at once, so each request would be refused", at.Word(), most, cmp.Or(least.Variant, "the limit"))
+	}
 }
 
 // Builtin returns a rule of the gateway's own, which callers are not told of.

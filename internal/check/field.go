@@ -73,6 +73,9 @@ func (f *Field) Line() int { return f.keyAt.Line }
 // Word returns the value as typed, quoted. It shows ${NAME}, never what the variable holds.
 func (f *Field) Word() string { return Quote(f.text) }
 
+// Text returns the value as it was written.
+func (f *Field) Text() string { return f.text }
+
 // Path returns the field's dotted key.
 func (f *Field) Path() string {
 	if f.parent == nil || f.parent.parent == nil {
