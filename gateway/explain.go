@@ -43,6 +43,7 @@ type Explanation struct {
 	UpstreamPath string   `json:"upstream_path,omitempty"`
 	Location     string   `json:"location,omitempty" doc:"That of a redirect"`
 	Drawn        bool     `json:"drawn,omitempty" doc:"The request has nothing that keeps it on one release, so another like it may get another"`
+	Anonymous    bool     `json:"anonymous,omitempty" doc:"A consumer was given, but the request is never asked who sent it"`
 	Losers       []Loser  `json:"losers" doc:"The other routes, those that match the path first"`
 	Omitted      int      `json:"omitted" doc:"How many more routes there are"`
 }
@@ -78,6 +79,10 @@ func (g *Gateway) Explain(ctx context.Context, sample Sample) (Explanation, erro
 		req.refuse(refusal)
 	}
 	e := Explanation{Record: *req.Record, Listener: g.Addresses[index], Location: reply.Header().Get("Location"), Drawn: req.assigned.Drawn}
+	// Where credentials are looked at, the gate judges the name: a token's subject need not be in the settings.
+	if e.Anonymous = sample.Consumer != "" && (req.route == nil || len(req.route.methods) == 0); e.Anonymous && !snap.directory.Knows(sample.Consumer) {
+		return Explanation{}, fmt.Errorf("no consumer is named %s", check.Quote(sample.Consumer))
+	}
 	if refusal == nil && req.Record.Status == 0 {
 		e.UpstreamPath = loggable(cmp.Or(req.upstreamPath, "/"))
 		upstream, release := req.Record.Destination()

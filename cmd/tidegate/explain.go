@@ -51,6 +51,9 @@ func printExplanation(out *screen, e gateway.Explanation) {
 	}
 	out.line("")
 	out.table(rows)
+	if e.Anonymous {
+		out.line("--as has no effect, since no route with `auth` takes the request.")
+	}
 	if e.Drawn {
 		out.line("The request has no sticky key, so another like it may get another release.")
 	}

@@ -120,6 +120,9 @@ func (d *Directory) Add(name string, consumer Consumer, at *check.Field) {
 	}
 }
 
+// Knows reports whether a consumer has that name.
+func (d *Directory) Knows(name string) bool { return d.byName[name] != nil }
+
 // TierOf returns that of a consumer, or "".
 func (d *Directory) TierOf(name string) string { return d.named(name).Tier }
 

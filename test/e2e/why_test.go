@@ -78,12 +78,13 @@ routes:
 		"upload it takes only PUT; it needs the header X-Kind", "partner its host is partner.test", "old its prefix is /old")
 	expectContains(t, "without one", explain("/api/orders/7"), "It would get 401", "auth order refused")
 	expectContains(t, "as a consumer", explain("/api/orders/7", "--as", "qa", "--client", "192.0.2.7"), "It would be passed", "Caller qa", "192.0.2.7")
+	expectContains(t, "as one on an open route", explain("/api", "--as", "qa"), "Caller 127.0.0.1", "--as has no effect")
 	expectContains(t, "a stripped prefix", explain("put", "shop.test/api/x", "-H", "X-Kind: small"), "as /x.", "upload it needs another value of X-Kind")
 	expectContains(t, "a redirect", explain("/old"), "It would get 30", "Location /api")
 	expectContains(t, "no route", explain("/nothing"), "It would get 404", "api its prefix is /api")
 	for mistake, args := range map[string][]string{
 		"is not a URL": {"ftp://shop.test/"}, "is not of the form Name: value": {"/", "-H", "bulk"}, "is not an address": {"/", "--client", "me"},
-		"no listener has that address": {"/", "--listener", "1"}, "give a URL after the method": {"GET"},
+		"no listener has that address": {"/", "--listener", "1"}, "give a URL after the method": {"GET"}, `no consumer is named "nobody"`: {"/api", "--as", "nobody"},
 	} {
 		code, _, stderr := node.Run(append([]string{"explain"}, args...)...)
 		expect(t, "the exit status for "+mistake, code, 1)
