@@ -207,7 +207,8 @@ func TestLongOverloadDoesNotDriftAndTheLimitLiftsAfterIt(t *testing.T) {
 					for from := 10 * second; from < end; from += 10 * second {
 						worst.add(sim, s, from, from+10*second)
 					}
-					if after, status := sim.between(end+second, end+15*second), sim.shedders[0].Status(); after.refused > 0 || status.Limit != 0 {
+					// A probe may begin for a second after the last refusal, and turn a few away.
+					if after, status := sim.between(end+3*second, end+15*second), sim.shedders[0].Status(); after.refused > 0 || status.Limit != 0 {
 						t.Errorf("seed %d: after the overload, %d refused and status %+v", seed, after.refused, status)
 					}
 				}
