@@ -110,7 +110,7 @@ func printUpstreams(out *screen, upstreams []status.Upstream) {
 		shedding := "-"
 		if u.Shed != nil {
 			if shedding = "no"; u.Shed.Shedding {
-				shedding = fmt.Sprintf("above %d in flight", u.Shed.Limit)
+				shedding = fmt.Sprintf("above %d in flight: %s", u.Shed.Limit, u.Shed.Why)
 			}
 		}
 		for _, r := range u.Releases {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -39,13 +41,12 @@ func printViews(out *screen, all admin.Upstreams) {
 	shedders := [][]string{{"SHEDDING", "NODE", "LIMIT", "IN FLIGHT", "QUEUED", "BASELINE", "LATENCY", "WHY"}}
 	for _, node := range slices.Sorted(maps.Keys(all.Views)) {
 		for _, u := range all.Views[node].Upstreams {
-			if s := u.Shed; s != nil {
-				limit := strings.TrimPrefix(strconv.Itoa(s.Limit), "0")
-				shedders = append(shedders, []string{u.Name, node, limit, strconv.Itoa(s.InFlight), strconv.Itoa(s.Queued), fmt.Sprintf("%.4gms", s.BaselineMS), fmt.Sprintf("%.4gms", s.LatencyMS), s.Why})
+			if u.Shed != nil {
+				shedders = append(shedders, shedRow(u.Name, node, u.Shed))
 			}
 			for _, r := range u.Releases {
 				for _, a := range r.Addresses {
-					addresses = append(addresses, []string{u.Name + "/" + r.Name, node, a.Address, strconv.Itoa(a.InFlight), fmt.Sprintf("%.3g", a.Weight), strings.TrimSuffix(a.Condition+": "+a.Cause, ": ")})
+					addresses = append(addresses, []string{u.Name + "/" + r.Name, node, a.Address, strconv.Itoa(a.InFlight), fmt.Sprint(math.Round(a.Weight*100) / 100), strings.TrimSuffix(a.Condition+": "+a.Cause, ": ")})
 				}
 				if r.Breaker != "" {
 					breakers = append(breakers, []string{u.Name + "/" + r.Name, node, breakerState(r.Breaker, r.Forced)})
@@ -63,6 +64,23 @@ func printViews(out *screen, all admin.Upstreams) {
 		out.table(rows)
 	}
 	noteCoverage(out, all.Coverage)
+}
+
+func shedRow(name, node string, s *status.Shed) []string {
+	if s.Pool != "" {
+		name += " (pool " + s.Pool + ")"
+	}
+	limit := "-"
+	if s.Limit > 0 {
+		limit = strconv.Itoa(s.Limit)
+	}
+	latency := func(ms float64) string {
+		if ms == 0 {
+			return "-"
+		}
+		return roughly(time.Duration(ms * float64(time.Millisecond)))
+	}
+	return []string{name, node, limit, strconv.Itoa(s.InFlight), strconv.Itoa(s.Queued), latency(s.BaselineMS), latency(s.LatencyMS), s.Why}
 }
 
 func breakerState(state string, forced bool) string {
