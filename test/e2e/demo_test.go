@@ -19,6 +19,7 @@ var (
 	demoLine    = regexp.MustCompile(`(?m)^ *\d+s  passed .*\n`)
 	demoCount   = regexp.MustCompile(`(\w+) +(\d+)\b`)
 	demoCurl    = regexp.MustCompile(`(?m)^  curl (?:-[is] )?'?(http://[^\s']+)'?(?: -H '([\w-]+): ([^']+)')?$`)
+	demoFate    = regexp.MustCompile(`> (\w+) in that time: (\d+) served, (\d+) shed`)
 	demoAddress = regexp.MustCompile(`127\.0\.0\.1:\d+`)
 )
 
@@ -171,6 +172,23 @@ func TestDemoShowsEachDecisionAndCleansUpOnInterrupt(t *testing.T) {
 		if totals[kind] < live[kind] {
 			t.Errorf("the total of %s is %d, but the lines add up to %d", kind, totals[kind], live[kind])
 		}
+	}
+}
+
+func TestDemoServesCheckoutWhileSearchIsShed(t *testing.T) {
+	t.Parallel()
+	d := demoSpawn(t).await(t)
+	harness.Eventually(t, "the sale is summed up", func() bool { return len(demoFate.FindAllString(d.Stdout.String(), -1)) >= 2 })
+	d.Signal(os.Interrupt)
+	d.wantCleanEnd(t)
+	served, shed := map[string]int{}, map[string]int{}
+	for _, match := range demoFate.FindAllStringSubmatch(d.Stdout.String(), 2) {
+		served[match[1]], _ = strconv.Atoi(match[2])
+		shed[match[1]], _ = strconv.Atoi(match[3])
+	}
+	// The margins are for a machine that is short of CPU.
+	if served["checkout"] <= 10*shed["checkout"] || served["search"] == 0 || shed["search"] < served["search"]/4 {
+		t.Errorf("served %v and shed %v", served, shed)
 	}
 }
 
