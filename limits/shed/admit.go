@@ -11,6 +11,9 @@ import (
 // A request waits for at most the upstream's mean latency at the limit, within these bounds.
 const minPatience, maxPatience = 400 * time.Millisecond, 2 * time.Second
 
+// onsetPatience outlasts most backlogs. With more, places go to callers who are about to leave.
+const onsetPatience = time.Second
+
 // relief is how long an empty queue takes to end the pressure. Bursts that far apart are not an overload.
 const relief = 250 * time.Millisecond
 
@@ -165,10 +168,11 @@ func (s *Shedder) hasRoom(urgent bool) bool {
 }
 
 func (s *Shedder) patience(t *ticket) time.Duration {
+	least := minPatience
 	if t.patient {
-		return maxPatience
+		least = onsetPatience
 	}
-	return min(max(s.control.held(), minPatience), maxPatience)
+	return min(max(s.control.held(), least), maxPatience)
 }
 
 // grace returns how long a queue may stand before it is pressure. It is short after a lull in an overload.
