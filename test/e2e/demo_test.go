@@ -270,3 +270,16 @@ func TestDemoPrintsSettingsThatPassCheck(t *testing.T) {
 		t.Errorf("check refused the printed settings:\n%s", d.Stdout.String())
 	}
 }
+
+func TestDemoRollsBackABadReleaseAndPromotesAGoodOne(t *testing.T) {
+	if os.Getenv("TIDEGATE_TEST_FULL") == "" {
+		t.Skip("the story takes half a minute to get there")
+	}
+	t.Parallel()
+	d := demoSpawn(t).await(t)
+	for _, news := range []string{"the breaker opened", "rolled back v2 of reviews", "advanced v2 of basket", "promoted v2 of basket"} {
+		harness.Eventually(t, "the demo says "+news, func() bool { return strings.Contains(d.Stdout.String(), news) })
+	}
+	d.Signal(os.Interrupt)
+	d.wantCleanEnd(t)
+}

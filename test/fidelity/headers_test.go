@@ -31,7 +31,7 @@ func headers() []exchange {
 			asks("GET /", "Pragma: no-cache", "Cache-Control: no-cache"),
 			answers("200 OK", "Pragma: no-cache", "Cache-Control: no-cache", length("")))},
 		{name: "cookies stay apart and the gateway's headers come once", canary: true, steps: steps(
-			caller.sends(request("GET /", "X-Request-Id: {host}")), upstream.gets(forwarded("GET /", "?X-Release-Tag: b")),
+			caller.sends(request("GET /", "X-Request-Id: {host}")), upstream.gets(forwarded("GET /", "?X-Release-Tag: b", "?Baggage: release-tag=b")),
 			upstream.sends(reply("200 OK", "Set-Cookie: a=1", expires, "Set-Cookie: c=3",
 				"X-Request-Id: the-upstreams", "X-Release-Tag: the-upstreams", length(""))),
 			caller.gets(reply("200 OK", "Set-Cookie: a=1", expires, "Set-Cookie: c=3", "Set-Cookie: tidegate_id=…",
