@@ -11,6 +11,9 @@ import (
 // A request waits for at most the upstream's mean latency at the limit, within these bounds.
 const minPatience, maxPatience = 400 * time.Millisecond, 2 * time.Second
 
+// onsetPatience outlasts most backlogs. With more, places go to callers who are about to leave.
+const onsetPatience = time.Second
+
 // relief is how long an empty queue takes to end the pressure. Bursts that far apart are not an overload.
 const relief = 250 * time.Millisecond
 
@@ -31,6 +34,8 @@ type ticket struct {
 	baseline *baseline
 	// urgent is set for a priority above normal.
 	urgent bool
+	// patient is set for an urgent ticket that arrives as an overload begins, while the backlog holds every slot.
+	patient bool
 
 	// These are for a ticket that queues. line is nil once it is decided, and waker, if set, is then told.
 	number       uint64
@@ -63,7 +68,7 @@ func (s *Shedder) Admit(ctx context.Context, req *gate.Request) (gate.Hold, *gat
 	if s.arrive(t, req.Record); t.line == nil {
 		s.mu.Unlock()
 	} else {
-		decided, patience := make(signal), s.patience()
+		decided, patience := make(signal), s.patience(t)
 		t.waker = decided
 		s.mu.Unlock()
 		s.await(t, decided, patience)
@@ -94,6 +99,9 @@ func (s *Shedder) await(t *ticket, decided signal, patience time.Duration) {
 
 // answer notes a decided ticket's verdict, and returns its refusal if it has one.
 func (s *Shedder) answer(req *gate.Request, t *ticket) *gate.Refusal {
+	if t.cause == causeLeft && gate.Interruption(t.ctx) == record.UpstreamTimeout {
+		t.cause = causeExpired
+	}
 	verdict := record.Verdict{
 		Gate: record.Shed, Rule: s.name, Outcome: record.Passed,
 		Limit: int64(t.limit), Used: int64(t.used), Cause: t.cause, Waited: record.Millis(t.waited),
@@ -126,7 +134,8 @@ func (s *Shedder) foresee(r *record.Record) *ticket {
 func (s *Shedder) arrive(t *ticket, r *record.Record) {
 	now := s.now()
 	s.catchUp(now)
-	t.shedder, t.baseline, t.urgent = s, s.baselineOf(class{r.Upstream, r.Priority}), isUrgent(r)
+	upstream, _ := r.Destination()
+	t.shedder, t.baseline, t.urgent = s, s.baselineOf(class{upstream, r.Priority}), isUrgent(r)
 	if s.hasRoom(t.urgent) {
 		s.grant(t, now)
 		return
@@ -137,7 +146,7 @@ func (s *Shedder) arrive(t *ticket, r *record.Record) {
 		s.pressedAt, s.relieved = now, false
 	}
 	s.arrivals++
-	t.number, t.since = s.arrivals, now
+	t.number, t.since, t.patient = s.arrivals, now, t.urgent && s.control.onset()
 	s.queue.push(t, callerOf(r))
 	if s.queue.length > maxQueued {
 		s.dequeue(s.queue.worst(), causeFull, now)
@@ -158,8 +167,12 @@ func (s *Shedder) hasRoom(urgent bool) bool {
 	return allowed == 0 || s.inFlight < allowed
 }
 
-func (s *Shedder) patience() time.Duration {
-	return min(max(s.control.held(), minPatience), maxPatience)
+func (s *Shedder) patience(t *ticket) time.Duration {
+	least := minPatience
+	if t.patient {
+		least = onsetPatience
+	}
+	return min(max(s.control.held(), least), maxPatience)
 }
 
 // grace returns how long a queue may stand before it is pressure. It is short after a lull in an overload.
@@ -195,7 +208,7 @@ func (s *Shedder) dispatch(now time.Time) {
 		switch t := s.queue.best(s.pressed(now)); {
 		case t.ctx.Err() != nil:
 			s.dequeue(t, causeLeft, now)
-		case now.Sub(t.since) > s.patience():
+		case now.Sub(t.since) > s.patience(t):
 			s.dequeue(t, causeExpired, now)
 		case s.queue.overShare(t) && s.stale(t, now):
 			s.dequeue(t, causeDisplaced, now)
