@@ -112,5 +112,9 @@ func (p *Provider) judge(status int, f *failure) Verdict {
 	if verdict == Throttled && (status == http.StatusRequestEntityTooLarge || strings.HasPrefix(f.Message, "Request too large")) {
 		return TooLarge
 	}
+	// A restricted key is good for other paths, and the caller chose this one.
+	if verdict == KeyRefused && strings.HasPrefix(f.Message, "You have insufficient permissions") {
+		return Fine
+	}
 	return verdict
 }
