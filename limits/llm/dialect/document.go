@@ -13,7 +13,7 @@ import (
 
 const (
 	// maxItems bounds the elements of all lists that are translated, each of which costs more than its JSON.
-	maxItems = 100_000
+	maxItems = 20_000
 	// maxMembers is well above the number of parameters that any object has.
 	maxMembers = 64
 	// maxName bounds a name from the caller, and is longer than any that means something here.
@@ -150,7 +150,7 @@ func readList[T any](v value, read func(value) T) []T {
 	if v.doc.items += len(elements); v.doc.items > maxItems {
 		v.refuse(fmt.Sprintf("brings the request to more than %d messages, parts and tools", maxItems))
 	}
-	var list []T
+	list := slices.Grow([]T(nil), len(elements))
 	for i := 0; i < len(elements) && v.doc.refusal == nil; i++ {
 		list = append(list, read(value{v.doc, v.path + "[" + strconv.Itoa(i) + "]", elements[i]}))
 	}
