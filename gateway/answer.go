@@ -14,6 +14,7 @@ import (
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/limits"
+	"github.com/tidegate/tidegate/limits/llm"
 )
 
 // ownReplyTimeout is how long a caller has to take a reply that the gateway makes itself.
@@ -26,6 +27,9 @@ func (req *request) decorate(header http.Header) {
 		return
 	}
 	limits.Announce(header, req.Record.Verdicts)
+	if req.route.callsModels() {
+		llm.Announce(req.dialect(), header, req.Record.Verdicts, req.gateway.Now())
+	}
 	req.route.ReplyHeaders.Apply(header)
 	markFallback(req.Record.Fallback, header)
 	// CORS comes last, or an edited Vary would let a cache give one origin's grant to another.
@@ -36,7 +40,7 @@ func (req *request) decorate(header http.Header) {
 
 func (req *request) beginOwnReply() {
 	attempts := req.Record.Attempts
-	hurry(req.writer, req.HTTP.ContentLength != 0 && (len(attempts) == 0 || !attempts[len(attempts)-1].Sent))
+	hurry(req.writer, req.HTTP.ContentLength != 0 && !req.call.wasRead() && (len(attempts) == 0 || !attempts[len(attempts)-1].Sent))
 	req.decorate(req.writer.Header())
 }
 
@@ -59,7 +63,7 @@ func (req *request) refuse(refusal *gate.Refusal) {
 	}
 	if rec.Status = record.Reasons[refusal.Reason].Status; refusal.Reason != record.ClientLeft {
 		req.beginOwnReply()
-		rec.BytesOut = int64(problem.Write(req.writer, req.HTTP, *refusal, rec.RequestID))
+		rec.BytesOut = int64(problem.Write(req.writer, req.HTTP, *refusal, rec.RequestID, req.errorShape()))
 	}
 }
 

@@ -31,6 +31,8 @@ type attempt struct {
 	cause, unretried string
 	// retrying is set when a reply is turned down in favour of another attempt.
 	retrying bool
+	// turn is nil unless the upstream has `llm`.
+	turn *turn
 }
 
 func (a *attempt) run() *gate.Refusal {
@@ -52,12 +54,20 @@ func (a *attempt) run() *gate.Refusal {
 	if refusal := a.holds.Admit(ctx, a.gates, &a.Request); refusal != nil {
 		return a.refused(refusal)
 	}
+	want := a.want
+	if a.errand != nil {
+		var refusal *gate.Refusal
+		if want, refusal = a.takeTurn(ctx); refusal != nil {
+			return a.refused(refusal)
+		}
+		defer a.turn.end()
+	}
 	if a.Trial != nil && !a.release.pool.AllDown() {
 		return nil
 	}
 	a.Record.Phase = record.Connecting
-	if a.Trial == nil {
-		a.use = a.release.pool.Pick(ctx, a.want)
+	if a.Trial == nil && (a.errand == nil || a.turn != nil) {
+		a.use = a.release.pool.Pick(ctx, want)
 	}
 	if a.use == nil {
 		switch {
@@ -84,6 +94,8 @@ func (a *attempt) run() *gate.Refusal {
 		return nil
 	case record.UpstreamUnreachable, record.UpstreamBroke, record.UpstreamFailed, record.GRPCFailed:
 		return &gate.Refusal{Reason: reason, Rule: a.service.name}
+	case record.ProviderThrottled, record.ProviderKeyRefused:
+		return &gate.Refusal{Reason: reason, Rule: a.service.name, RetryAfter: a.errand.reading.RetryAfter}
 	case record.TooManyConnections:
 		return &gate.Refusal{Reason: reason, Rule: "connections"}
 	default:
@@ -102,9 +114,17 @@ func (a *attempt) outOfTime() *gate.Refusal {
 	return &gate.Refusal{Reason: record.UpstreamTimeout, Rule: a.route.name}
 }
 
+// pathAt returns the path to send to an upstream.
+func (req *request) pathAt(s *service) string {
+	if s.provider != nil {
+		return req.call.wordings[s].path
+	}
+	return cmp.Or(req.upstreamPath, "/")
+}
+
 // timeout cuts a try short only if another could follow it.
 func (a *attempt) timeout() time.Duration {
-	repeatable := retry.Idempotent(a.HTTP.Method) && (a.HTTP.ContentLength == 0 || a.body != nil)
+	repeatable := a.call.metered() || retry.Idempotent(a.HTTP.Method) && (a.HTTP.ContentLength == 0 || a.body != nil)
 	if own := a.route.Retries.TryTimeout(); own > 0 && repeatable && len(a.want.Tried) <= a.route.Retries.Most(false) {
 		return min(own, a.left)
 	}
@@ -115,8 +135,11 @@ func (a *attempt) send() {
 	r, rec := a.route, a.Record
 	call := &proxy.Call{
 		Target: a.use.Target, TLS: a.service.tls, GRPC: problem.IsGRPC(a.HTTP),
-		Path: cmp.Or(a.upstreamPath, "/"), Query: a.target.query, Host: r.Rewrite.HostFor(a.HTTP.Host, a.use.Endpoint),
+		Path: a.pathAt(a.service), Query: a.target.query, Host: r.Rewrite.HostFor(a.HTTP.Host, a.use.Endpoint),
 		Timeout: a.timeout(), IdleTimeout: r.IdleTimeout.Or(defaultIdleTimeout), MaxBody: int64(r.MaxBody), Hooks: a,
+	}
+	if a.errand != nil {
+		a.address(call)
 	}
 	writer := a.writer
 	r.ReplyHeaders.Suppress(writer.Header())
@@ -132,6 +155,9 @@ func (a *attempt) send() {
 	outcome := a.gateway.Forwarder.Forward(writer, a.HTTP, call)
 
 	a.result, a.cause, a.replying = outcome.Result, outcome.Cause, outcome.Replied
+	if a.errand != nil {
+		a.concludeTurn()
+	}
 	if !outcome.Replied && outcome.Reason != record.UpstreamFailed {
 		a.retrying, a.unretried = a.retries(a.result)
 	}
@@ -148,8 +174,11 @@ func (a *attempt) send() {
 		Start: start, Duration: record.Millis(a.gateway.Now().Sub(start)), SpanID: a.spanID,
 		Release: a.release.name, Endpoint: a.use.String(), Path: loggable(call.Path), Fallback: rec.Fallback != nil,
 		Sent: outcome.Sent, Status: outcome.Status, GRPCStatus: code, Latency: record.Millis(outcome.Latency),
-		Reason: outcome.Reason, Cause: outcome.Cause, Unretried: a.unretried,
+		Reason: a.result.Reason, Cause: outcome.Cause, Unretried: a.unretried,
 	})
+	if a.errand != nil {
+		a.describeTurn(&rec.Attempts[len(rec.Attempts)-1])
+	}
 }
 
 // EditRequest implements proxy.Hooks.
@@ -163,6 +192,9 @@ func (a *attempt) EditRequest(header http.Header) {
 	a.choice.Announce(header)
 	a.route.Rewrite.Announce(a.route.pattern, header)
 	a.spanID = a.gateway.Reporter.Propagate(a.Record.Trace, header)
+	if a.errand != nil {
+		a.authorize(header)
+	}
 	a.route.RequestHeaders.Apply(header)
 }
 
@@ -178,6 +210,10 @@ func (a *attempt) Declines(result gate.Result) bool {
 	if a.retrying, a.unretried = a.retries(result); a.retrying {
 		return true
 	}
+	if reason := a.errand.refusedFor(); reason != "" {
+		// What a provider says of a bad key may quote it.
+		return reason == record.ProviderKeyRefused || a.fallbackFor(reason, true) != nil
+	}
 	return result.Failed() && a.fallbackFor(record.UpstreamFailed, true) != nil
 }
 
@@ -188,8 +224,12 @@ func (a *attempt) EditReply(result gate.Result, header http.Header) {
 		code, given := problem.StatusOfCall(header)
 		result.Status, result.Provisional = record.LikeHTTP(code, result.Status), !given
 	}
+	result.Provisional = result.Provisional || a.turn.metering() && a.Record.LLM.Stream
 	a.holds.Headers(result)
 	a.requestHolds.Headers(result)
+	if a.errand != nil {
+		a.beginReply(result)
+	}
 	if a.service == a.route.service {
 		a.Record.Conversions = a.service.splitter.Reached(&a.Request, result.Status, header)
 	}

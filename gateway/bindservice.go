@@ -39,6 +39,9 @@ func (g *Gateway) bindService(s *service, next, previous *snapshot) {
 		r.breaker = g.bindBreaker(name+"/"+tag, s.settings.Breaker, events.BreakerChanged{Upstream: name, Release: tag}, next, previous)
 		r.gates = attemptGates(s, r.breaker)
 	}
+	if s.provider != nil {
+		g.bindProvider(s, old)
+	}
 }
 
 // shedName is that of the upstream's pool. Upstreams and pools have one set of names, so an upstream can be given a pool

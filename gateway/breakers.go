@@ -29,15 +29,31 @@ func (g *Gateway) bindBreaker(name string, settings *breaker.Settings, owner eve
 	if b != nil {
 		b.Configure(*settings)
 	} else {
-		b = breaker.New(name, *settings, func(c breaker.Change) {
-			event := owner
-			event.From, event.To, event.Why, event.PauseMS = string(c.From), string(c.To), string(c.Why), c.Pause.Milliseconds()
-			event.Requests, event.Failures, event.Slow = c.Requests, c.Failures, c.Slow
-			g.Reporter.Announce(event)
-		})
+		b = g.newBreaker(name, *settings, owner)
 	}
 	next.breakers[name] = b
 	return b
+}
+
+func (g *Gateway) newBreaker(name string, settings breaker.Settings, owner events.BreakerChanged) *breaker.Breaker {
+	return breaker.New(name, settings, func(c breaker.Change) {
+		event := owner
+		event.From, event.To, event.Why, event.PauseMS = string(c.From), string(c.To), string(c.Why), c.Pause.Milliseconds()
+		event.Requests, event.Failures, event.Slow = c.Requests, c.Failures, c.Slow
+		g.Reporter.Announce(event)
+	})
+}
+
+// gatesTo returns those that each attempt at a release passes. The route's breaker is for its own upstream only.
+func (req *request) gatesTo(s *service, r *release) gate.Chain {
+	var ofRoute *breaker.Breaker
+	if s == req.route.service {
+		ofRoute = req.route.breaker
+	}
+	if ofRoute == nil && r.modelBreakers == nil {
+		return r.gates
+	}
+	return attemptGates(s, ofRoute, r.breakerFor(req.Record.Model(), req.Trial != nil))
 }
 
 // attemptGates looks at the breakers before any queue, and takes their probes last. Any of the arguments may be nil.

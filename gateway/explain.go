@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -29,6 +30,7 @@ type Sample struct {
 	Method   string   `json:"method,omitempty" doc:"GET if left out"`
 	URL      string   `json:"url" doc:"A whole URL, or a path"`
 	Headers  []string `json:"headers,omitempty" doc:"Each as Name: value"`
+	Body     string   `json:"body,omitempty" doc:"That of a call to a language model"`
 	Client   string   `json:"client,omitempty" doc:"The address that it comes from; 127.0.0.1 if left out"`
 	Consumer string   `json:"consumer,omitempty" doc:"Take the caller to have proved to be this consumer, without credentials"`
 	Listener string   `json:"listener,omitempty" doc:"A listener's address or port. Left out, the URL's port and scheme choose"`
@@ -84,11 +86,12 @@ func (g *Gateway) Explain(ctx context.Context, sample Sample) (Explanation, erro
 		return Explanation{}, fmt.Errorf("no consumer is named %s", check.Quote(sample.Consumer))
 	}
 	if refusal == nil && req.Record.Status == 0 {
-		e.UpstreamPath = loggable(cmp.Or(req.upstreamPath, "/"))
 		upstream, release := req.Record.Destination()
+		e.UpstreamPath = loggable(req.pathAt(snap.services[upstream]))
 		e.Endpoints = snap.services[upstream].releases[release].endpointNames()
 	}
 	losers := req.losers()
+	req.call.letGo() // they may have had to read it
 	e.Losers, e.Omitted = losers[:min(len(losers), maxLosers)], max(0, len(losers)-maxLosers)
 	return e, nil
 }
@@ -123,6 +126,9 @@ func (s Sample) request(ctx context.Context) (*http.Request, error) {
 	r.Host = cmp.Or(r.Header.Get("Host"), r.Host)
 	r.Header.Del("Host")
 	_, _ = fmt.Sscan(r.Header.Get("Content-Length"), &r.ContentLength) // without one there is no body
+	if s.Body != "" {
+		r.Body, r.ContentLength = io.NopCloser(strings.NewReader(s.Body)), int64(len(s.Body))
+	}
 	return r.WithContext(ctx), nil
 }
 
@@ -167,7 +173,7 @@ func (req *request) losers() []Loser {
 		case found.Missed:
 			loser.Why = fmt.Sprintf("it matches, but %s guards this path, so the request does not go on to it", found.Route.Name)
 		default:
-			loser.Why = fmt.Sprintf("it matches, but %s has %s", found.Route.Name, found.Route.Match.Outranks(r.Match, query.Host))
+			loser.Why = fmt.Sprintf("it matches, but %s has %s", found.Route.Name, found.Route.Match.Outranks(r.Match, &query))
 		}
 		losers = append(losers, loser)
 	}

@@ -19,9 +19,9 @@ const fallbackHeader = "X-Tidegate-Fallback"
 
 // troubles has the reasons that a fallback can be for. A caller's own mistakes are not among them.
 var troubles = map[record.Reason]config.Trouble{
-	record.Overloaded: config.Shed, record.BreakerOpen: config.BreakerOpen,
+	record.Overloaded: config.Shed, record.ProviderThrottled: config.Shed, record.BreakerOpen: config.BreakerOpen,
 	record.UpstreamUnreachable: config.Failed, record.UpstreamBroke: config.Failed, record.UpstreamTimeout: config.Failed,
-	record.UpstreamFailed: config.Failed, record.NoEndpoint: config.Failed,
+	record.UpstreamFailed: config.Failed, record.NoEndpoint: config.Failed, record.ProviderKeyRefused: config.Failed,
 	record.RateLimited: config.Limited, record.QuotaExhausted: config.Limited, record.ConcurrencyLimited: config.Limited, record.LimitUnavailable: config.Limited,
 }
 
@@ -46,6 +46,9 @@ func (p *planner) fallbacks(r *route, routeAt *check.Field) {
 			name.Errorf("%s is the route's own upstream; `retries` tries that again", name.Word())
 		case f.service != nil:
 			r.checkParams(f.service.selectors(), name, routeAt)
+			if r.service != nil && r.callsModels() != (f.service.provider != nil) {
+				name.Errorf("%s cannot stand in for %s, since only one of them has `llm`", name.Word(), check.Quote(r.Upstream))
+			}
 		case readable(p.At.Key("upstreams"), len(p.Upstreams)):
 			name.NoSuch("upstream", settings.Upstream, maps.Keys(p.Upstreams))
 		}
@@ -72,6 +75,9 @@ func (req *request) fallbackFor(reason record.Reason, sent bool) *fallback {
 	if f == nil || req.fellBack || req.replying || f.service != nil && !req.repeatable(sent) || f.fixed != nil && problem.IsGRPC(req.HTTP) {
 		return nil
 	}
+	if f.service != nil && f.service.provider != nil && !req.canCarryTo(f.service) {
+		return nil
+	}
 	return f
 }
 
@@ -93,7 +99,7 @@ func (req *request) fallBack(refusal *gate.Refusal) *gate.Refusal {
 	}
 	choice := f.service.splitter.Assign(&req.Request)
 	req.Record.Fallback.Upstream, req.Record.Fallback.Release = f.service.name, choice.Release
-	return req.forward(f.service, choice, f.service.releases[choice.Release].gates)
+	return req.forward(f.service, choice)
 }
 
 // markFallback comes after the route's own edits, which are meant for its usual replies: a cache must not go on serving

@@ -13,6 +13,8 @@ import (
 const (
 	defaultTimeout     = time.Minute
 	defaultIdleTimeout = 10 * time.Minute
+	// generationTimeout is for a model, which sends no headers for a whole reply until it has written it.
+	generationTimeout = 10 * time.Minute
 )
 
 // passage is a request's attempts at one upstream.
@@ -26,11 +28,16 @@ type passage struct {
 	want  upstream.Want
 	// left is what remains of the route's timeout. The time that an upload keeps moving is not taken off it.
 	left time.Duration
+	// errand is nil unless the upstream has `llm`.
+	errand *errand
 }
 
 // forward passes the request to the release that has been chosen, and tries again as far as it may.
-func (req *request) forward(s *service, choice canary.Choice, gates gate.Chain) *gate.Refusal {
-	p := &passage{request: req, service: s, release: s.releases[choice.Release], choice: choice, gates: gates, left: req.route.timeout()}
+func (req *request) forward(s *service, choice canary.Choice) *gate.Refusal {
+	p := &passage{request: req, service: s, release: s.releases[choice.Release], choice: choice, left: req.route.timeout()}
+	if p.gates = req.gatesTo(s, p.release); s.provider != nil {
+		p.errand = &errand{wording: req.call.wordings[s]}
+	}
 	if hash := s.settings.Hash; len(hash) > 0 {
 		if key, found := hash.Key("", &req.Request); found {
 			p.want.Key = &key
@@ -61,7 +68,7 @@ func (req *request) interrupted() *gate.Refusal {
 
 // repeatable reports whether the request can be sent once more, after an attempt that did or did not send any of it.
 func (req *request) repeatable(sent bool) bool {
-	return !sent || retry.Idempotent(req.HTTP.Method) && (req.HTTP.ContentLength == 0 || req.body.Whole())
+	return !sent || req.call.metered() || retry.Idempotent(req.HTTP.Method) && (req.HTTP.ContentLength == 0 || req.body.Whole())
 }
 
 // mayRetry reports whether an attempt that went so could be followed by another, budget aside. Without `retries`, only
@@ -76,6 +83,9 @@ func (p *passage) mayRetry(result gate.Result) bool {
 
 // retries decides on a retry, and charges it to the budget. It returns a cause if only the budget stood in the way.
 func (p *passage) retries(result gate.Result) (yes bool, cause string) {
+	if p.errand != nil {
+		return p.failsOver(result)
+	}
 	settings := p.route.Retries
 	switch result.Reason {
 	case "":
@@ -88,9 +98,13 @@ func (p *passage) retries(result gate.Result) (yes bool, cause string) {
 	if !yes || !p.mayRetry(result) {
 		return false, ""
 	}
+	p.want.Again = settings != nil
+	return p.affordsRetry(result)
+}
+
+func (p *passage) affordsRetry(result gate.Result) (yes bool, cause string) {
 	if result.Sent && !p.service.budget.Spend(p.gateway.Now(), result.Reason == record.UpstreamBroke) {
 		return false, "the retry budget is spent"
 	}
-	p.want.Again = settings != nil
 	return true, ""
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/limits"
+	"github.com/tidegate/tidegate/limits/llm"
 	"github.com/tidegate/tidegate/limits/protect"
 	"github.com/tidegate/tidegate/telemetry/events"
 )
@@ -56,6 +57,8 @@ type Gateway struct {
 	unknownProxies proxyWatch
 	protector      *protect.Protector
 	copier         *copier
+	// callMemory is what the bodies of calls to models hold.
+	callMemory llm.Memory
 	// committing orders commits, each of which carries state over from the one before.
 	committing sync.Mutex
 	// forces is the operators' orders on breakers, which committing also guards.
@@ -92,6 +95,11 @@ func (g *Gateway) Tick() {
 	snap := g.current.Load()
 	for _, b := range snap.breakers {
 		b.State()
+	}
+	for _, s := range snap.services {
+		for _, r := range s.releases {
+			r.modelBreakers.troubled()
+		}
 	}
 	for _, shedder := range snap.shedders {
 		shedder.Status()

@@ -59,13 +59,19 @@ func (req *request) match() *gate.Refusal {
 	var found routes.Result
 	if asked := edit.Asks(req.HTTP); asked != "" {
 		preflight := query
-		preflight.Method = asked
+		preflight.Method, preflight.Model = asked, nil
 		preflight.Grants = func(r *routes.Route) bool { return req.snapshot.routes[r.Name].cors.Grants(req.HTTP) }
 		found = req.listener.table.Find(&preflight)
 		req.preflight = found.Route != nil && found.Route.CORS
 	}
 	if !req.preflight {
 		found = req.listener.table.Find(&query)
+	}
+	if req.call != nil && req.call.unreadable != nil {
+		return req.call.unreadable
+	}
+	if found.Route == nil && req.Record.LLM != nil {
+		return &gate.Refusal{Reason: record.NoRoute, Detail: "No route takes this model on this path."}
 	}
 	if found.Route == nil {
 		return &gate.Refusal{Reason: record.NoRoute}
@@ -90,7 +96,11 @@ func (req *request) match() *gate.Refusal {
 
 func (req *request) query(path routes.Path) routes.Request {
 	// Some servers take "delete" for DELETE, so it must meet the same guards.
-	return routes.Request{Method: strings.ToUpper(req.HTTP.Method), Host: req.host, Path: path, Header: req.HTTP.Header}
+	query := routes.Request{Method: strings.ToUpper(req.HTTP.Method), Host: req.host, Path: path, Header: req.HTTP.Header}
+	if req.listener.routesByModel {
+		query.Model = req.modelToRouteBy
+	}
+	return query
 }
 
 func (req *request) checkReadings(query routes.Request) *gate.Refusal {
@@ -99,7 +109,7 @@ func (req *request) checkReadings(query routes.Request) *gate.Refusal {
 		return nil // nobody else will read the path
 	}
 	var contained bool
-	if req.upstreamPath, contained = r.Rewrite.Target(req.subject()); !contained {
+	if req.upstreamPath, contained = r.Rewrite.Target(req.subject()); !contained || r.callsModels() && routes.Climbs(req.upstreamPath) {
 		return &gate.Refusal{Reason: record.AmbiguousPath, Rule: r.name}
 	}
 	if !req.listener.guarded {

@@ -11,6 +11,7 @@ import (
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/config"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
 	"github.com/tidegate/tidegate/limits"
@@ -43,9 +44,12 @@ func Prepare(doc *config.Document) (*Plan, error) {
 	p.snapshot.trusted, p.snapshot.dns, p.snapshot.protect = doc.TrustedProxies, doc.DNS, doc.Protect
 	p.snapshot.waiting, p.snapshot.directory.Unsure = doc.Waiting, doc.Provisional
 	p.snapshot.lanes = canary.NewLanes(doc.Preview)
+	p.snapshot.llm = doc.LLM
+	doc.LLM.Check(doc.At.Key("llm"))
 	p.identities()
 	for name, at := range named(doc.Limits, doc.At.Key("limits")) {
 		p.snapshot.rules[name] = limits.NewRule(name, doc.Limits[name], at)
+		p.checkPrices(p.snapshot.rules[name], at)
 	}
 	for name, at := range named(doc.Upstreams, doc.At.Key("upstreams")) {
 		p.snapshot.services[name] = p.service(name, doc.Upstreams[name], at)
@@ -95,7 +99,7 @@ func (p *planner) identities() {
 	p.snapshot.issuers = auth.NewIssuers(p.JWT, p.At.Key("jwt"), p.Files)
 	p.snapshot.keyHeaders = auth.KeyHeaders()
 
-	limits.CheckCount(p.AuthFailures.Burst, p.At.Key("auth_failures").Key("burst"))
+	limits.CheckCount(units.Number(p.AuthFailures.Burst), record.Requests, p.At.Key("auth_failures").Key("burst"))
 	rate := cmp.Or(p.AuthFailures.Rate, units.Rate{Count: 1, Period: time.Second})
 	p.snapshot.rules[authFailures] = limits.Builtin(authFailures, selector.List{{Kind: selector.IP}}, limits.NewBucket(rate, cmp.Or(p.AuthFailures.Burst, 30)))
 }

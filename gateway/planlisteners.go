@@ -63,7 +63,7 @@ func (p *planner) furnish(l *listener, own []*route, at *check.Field) {
 	var hosts []string
 	l.guardHeaders, l.serves = map[string]string{}, map[string]bool{}
 	for i, r := range own {
-		l.serves[r.name] = true
+		l.serves[r.name], l.routesByModel = true, l.routesByModel || len(r.Match.Models) > 0
 		matches[i] = routes.Route{
 			Name: r.name, Match: r.Match, Guarded: len(r.methods) > 0 || r.Allow != nil, CORS: r.cors != nil,
 			At: p.At.Key("routes").Key(r.name).Key("match"),

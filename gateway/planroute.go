@@ -13,7 +13,7 @@ import (
 )
 
 // forwardingKeys are the keys of a route that mean nothing without an upstream.
-var forwardingKeys = []string{"strip_prefix", "rewrite", "request_headers", "compress", "max_body", "timeout", "idle_timeout", "retries", "breaker", "fallback"}
+var forwardingKeys = []string{"strip_prefix", "rewrite", "request_headers", "compress", "max_body", "timeout", "idle_timeout", "retries", "breaker", "fallback", "model", "free"}
 
 // loggedHeaders are those whose values go into a request's record.
 var loggedHeaders = []string{"Host", problem.RequestIDHeader}
@@ -24,6 +24,7 @@ func (p *planner) route(name string, settings config.Route, at *check.Field) *ro
 	p.guards(r, at)
 	p.destination(r, at)
 	p.limits(r, at)
+	p.models(r, at)
 	if r.CORS != nil {
 		var credentials []string
 		if len(r.methods) > 0 {
@@ -53,9 +54,7 @@ func (p *planner) guards(r *route, at *check.Field) {
 	}
 	r.keyHeaders = auth.KeyHeaders()
 	if own := http.CanonicalHeaderKey(string(r.KeyHeader)); own != "" {
-		if r.keyHeaders = append(r.keyHeaders, own); !slices.Contains(p.snapshot.keyHeaders, own) {
-			p.snapshot.keyHeaders = append(p.snapshot.keyHeaders, own)
-		}
+		p.takeKeysIn(own, r)
 		switch header := at.Key("key_header"); {
 		case field.Known() && !slices.Contains(r.methods, auth.APIKey):
 			header.Errorf("needs `auth: api_key` on the route")
@@ -69,6 +68,12 @@ func (p *planner) guards(r *route, at *check.Field) {
 			known = nil
 		}
 		r.Allow.Check(at.Key("allow"), r.methods, known)
+	}
+}
+
+func (p *planner) takeKeysIn(header string, r *route) {
+	if r.keyHeaders = append(r.keyHeaders, header); !slices.Contains(p.snapshot.keyHeaders, header) {
+		p.snapshot.keyHeaders = append(p.snapshot.keyHeaders, header)
 	}
 }
 

@@ -46,6 +46,7 @@ func (p *planner) service(name string, settings config.Upstream, at *check.Field
 		settings.Breaker.Check(at.Key("breaker"))
 	}
 	settings.Check(at)
+	p.provider(s, at)
 	if settings.Shed != nil {
 		p.shed(s, at.Key("shed"))
 	}

@@ -35,6 +35,8 @@ type request struct {
 	ended        gate.Result
 	// body is nil unless it is being kept for a retry.
 	body *retry.Body
+	// call is nil unless the route, or the search for it, has to do with a language model.
+	call *modelCall
 	// drawn is nil unless a mirror has drawn the request.
 	drawn *drawnForMirror
 	// fellBack is set once one of the route's fallbacks has taken over.
@@ -96,6 +98,7 @@ func (req *request) runGuarded() (refusal *gate.Refusal) {
 			req.gateway.Log.Error("panic", "request_id", req.Record.RequestID, "cause", cause, "stack", string(debug.Stack()))
 			refusal = &gate.Refusal{Reason: record.InternalError}
 		}
+		req.call.letGo()
 	}()
 	return req.run()
 }
@@ -120,7 +123,7 @@ func (req *request) run() *gate.Refusal {
 	}
 
 	req.Record.Phase = record.Admitting
-	defer func() { req.requestHolds.Done(req.ended) }()
+	defer func() { req.endHolds(req.ended) }()
 	if refusal := req.letIn(); refusal != nil {
 		req.ended = refused(refusal)
 		return refusal
@@ -132,7 +135,7 @@ func (req *request) run() *gate.Refusal {
 	}
 	if s := req.route.service; s != nil {
 		req.drawForMirror()
-		refusal := req.forward(s, req.assigned, req.route.attemptGates(s.releases[req.assigned.Release]))
+		refusal := req.forward(s, req.assigned)
 		if refusal != nil {
 			refusal = req.retreat(refusal)
 		}
@@ -148,6 +151,12 @@ func (req *request) run() *gate.Refusal {
 	return nil
 }
 
+// endHolds does nothing the second time.
+func (req *request) endHolds(result gate.Result) {
+	result.LLM = req.Record.LLM
+	req.requestHolds.Done(result)
+}
+
 // letIn identifies the caller, and assigns a release to one whom the route takes.
 func (req *request) letIn() *gate.Refusal {
 	r := req.route
@@ -156,6 +165,9 @@ func (req *request) letIn() *gate.Refusal {
 	}
 	if r.MaxBody > 0 && req.HTTP.ContentLength > int64(r.MaxBody) {
 		return &gate.Refusal{Reason: record.BodyTooLarge, Rule: r.name}
+	}
+	if refusal := req.prepareCall(); refusal != nil {
+		return refusal
 	}
 	if r.service != nil {
 		req.assigned = r.service.splitter.Assign(&req.Request)

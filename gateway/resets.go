@@ -24,7 +24,7 @@ func (g *Gateway) Resets(plan *Plan) []Reset {
 			// A counter is named by the key's value, whatever that was read from.
 			resets = append(resets, Reset{"limit", name, "its key changes, so only a value that both keys give keeps its count"})
 		case !edited.SameCounters(rule):
-			resets = append(resets, Reset{"limit", name, "its kind or its IPv6 prefix changes"})
+			resets = append(resets, Reset{"limit", name, "its kind, its unit or its IPv6 prefix changes"})
 		case g.Shared(edited) != g.Shared(rule):
 			resets = append(resets, Reset{"limit", name, "its scope changes"})
 		}

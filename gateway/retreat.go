@@ -16,7 +16,7 @@ func (req *request) retreat(refusal *gate.Refusal) *gate.Refusal {
 		return refusal
 	}
 	req.Record.Fallback = &record.Fallback{Reason: refusal.Reason, Rule: refusal.Rule, Upstream: s.name, Release: choice.Release}
-	return req.forward(s, choice, req.route.attemptGates(s.releases[choice.Release]))
+	return req.forward(s, choice)
 }
 
 // isReleasesOwn reports whether another release would be spared the cause of a request's not being sent.

@@ -18,6 +18,8 @@ import (
 	"github.com/tidegate/tidegate/internal/units"
 	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/limits"
+	"github.com/tidegate/tidegate/limits/llm"
+	"github.com/tidegate/tidegate/limits/llm/provider"
 	"github.com/tidegate/tidegate/limits/protect"
 	"github.com/tidegate/tidegate/limits/shed"
 	"github.com/tidegate/tidegate/routes"
@@ -33,6 +35,7 @@ type snapshot struct {
 	trusted   units.Networks
 	dns       upstream.DNS
 	protect   protect.Settings
+	llm       llm.Shared
 	lanes     *canary.Lanes
 	directory *auth.Directory
 	issuers   auth.Issuers
@@ -56,7 +59,8 @@ type listener struct {
 	// guarded is false if no route here has anything that another reading of a path could get past.
 	guarded bool
 	// guardHeaders has the headers that such routes match on, by their dashed names.
-	guardHeaders map[string]string
+	guardHeaders  map[string]string
+	routesByModel bool
 	// redirects is true if cleartext requests are sent to HTTPS.
 	redirects bool
 	tls       *listen.TLS
@@ -78,21 +82,23 @@ type route struct {
 	service   *service
 	fixed     *edit.Answer
 	fallbacks map[config.Trouble]*fallback
+	// budget names one of its limits on tokens or money, if it has any.
+	budget string
 
 	// guards protect the node, and identify and let in the caller, before a release is assigned; gates are the limits, after.
 	guards, gates gate.Chain
 	breaker       *breaker.Breaker
 }
 
-func (r *route) timeout() time.Duration { return r.Timeout.Or(defaultTimeout) }
-
-// attemptGates returns those that each attempt at one of the route's own releases passes.
-func (r *route) attemptGates(release *release) gate.Chain {
-	if r.breaker == nil {
-		return release.gates
+func (r *route) timeout() time.Duration {
+	if r.callsModels() {
+		return r.Timeout.Or(generationTimeout)
 	}
-	return attemptGates(r.service, r.breaker, release.breaker)
+	return r.Timeout.Or(defaultTimeout)
 }
+
+// callsModels reports whether its upstream has `llm`. Then so have those of its fallbacks.
+func (r *route) callsModels() bool { return r != nil && r.service != nil && r.service.provider != nil }
 
 // service is an entry under `upstreams`.
 type service struct {
@@ -102,10 +108,13 @@ type service struct {
 	splitter *canary.Splitter
 	releases map[string]*release
 	rollout  *rollout.Plan
+	// provider is nil without `llm`.
+	provider *provider.Provider
 
 	witness *rollout.Witness
 	shedder *shed.Shedder
 	budget  *retry.Budget
+	outputs *llm.Outputs
 	// mirrored is nil without a mirror.
 	mirrored *mirrorTally
 }
@@ -123,6 +132,9 @@ type release struct {
 
 	pool    *upstream.Pool
 	breaker *breaker.Breaker
+	// accounts is nil without `llm`, and modelBreakers unless that asks for them.
+	accounts      *provider.Accounts
+	modelBreakers *modelBreakers
 	// gates are passed for each attempt.
 	gates gate.Chain
 }

@@ -15,7 +15,7 @@ import (
 func (g *Gateway) Status() status.Traffic {
 	snap := g.current.Load()
 	traffic := status.Traffic{
-		Routes: len(snap.routes), InFlight: g.InFlight(), Protect: loadStatus(g.protector.Status()), Protection: g.Protection(),
+		Routes: len(snap.routes), InFlight: g.InFlight(), Protect: loadStatus(g.protector.Status()), Protection: g.Protection(), CallBytes: g.callMemory.Held(),
 		Counters: status.Counters{Keys: g.Local.Len(), Overflowed: g.Local.Overflowed()}, Certificates: map[string]time.Time{},
 	}
 	for _, l := range snap.listeners {
@@ -30,7 +30,7 @@ func (g *Gateway) Status() status.Traffic {
 func (g *Gateway) Protection() status.Protection {
 	snap, protection := g.current.Load(), status.Protection{Upstreams: []status.Upstream{}}
 	for _, name := range slices.Sorted(maps.Keys(snap.services)) {
-		state := snap.services[name].status()
+		state := snap.services[name].status(g.Now())
 		if c := g.Canaries()[name]; c != nil && c.State != nil {
 			state.Rollout = &status.Rollout{Candidate: c.State.Candidate, Phase: string(c.State.Phase), Decision: c.State.Summary()}
 		}
@@ -45,7 +45,7 @@ func (g *Gateway) Protection() status.Protection {
 	return protection
 }
 
-func (s *service) status() status.Upstream {
+func (s *service) status(now time.Time) status.Upstream {
 	state := status.Upstream{Name: s.name, Mirror: s.mirrored.status()}
 	if s.shedder != nil {
 		state.Shed = new(shedStatus(s.shedder.Status()))
@@ -60,6 +60,9 @@ func (s *service) status() status.Upstream {
 		if r.breaker != nil {
 			breakerState, forced := r.breaker.State()
 			release.Breaker, release.Forced = string(breakerState), forced
+		}
+		if r.accounts != nil {
+			state.Provider, release.Accounts, release.ModelBreakers = string(s.provider.Name), r.accounts.Status(now), r.modelBreakers.troubled()
 		}
 		state.Releases = append(state.Releases, release)
 	}

@@ -20,6 +20,8 @@ type charge struct {
 	skipped string
 	reason  record.Reason
 	grant   Grant
+	// facts is kept by a budget, to settle by.
+	facts *expression.Facts
 
 	judged, shadow, overridden, badCost bool
 }
@@ -31,20 +33,25 @@ type charges []charge
 func (c *charge) open() bool { return !c.judged && c.skipped == "" && c.reason == "" }
 
 func (c *charge) price(facts *expression.Facts) {
+	if c.rule.Activity.queued.Load() < maxQueued {
+		c.Within = c.Policy.Wait
+	}
+	if c.Reserves {
+		c.reserve(facts)
+		return
+	}
 	cost, valid := c.rule.Cost.of(facts)
 	switch c.Cost, c.badCost = cost, !valid; {
 	case cost == 0:
 		c.skipped = "it costs nothing"
 	case cost > c.Policy.MaxCost():
 		c.reason = record.CostTooHigh
-	case c.rule.Activity.queued.Load() < maxQueued:
-		c.Within = c.Policy.Wait
 	}
 }
 
 var refusalReasons = [...]record.Reason{Window: record.RateLimited, Bucket: record.RateLimited, Quota: record.QuotaExhausted, Concurrency: record.ConcurrencyLimited}
 
-func (c *charge) settle(grant Grant, refused bool) {
+func (c *charge) accept(grant Grant, refused bool) {
 	switch c.grant, c.judged = grant, true; {
 	case grant.Unavailable:
 		c.reason = record.LimitUnavailable
@@ -75,11 +82,15 @@ func (cs charges) undo() {
 // Headers implements gate.Hold.
 func (charges) Headers(gate.Result) {}
 
-// Done implements gate.Hold. It frees the request's places, and refunds the rest if nothing was sent.
+// Done implements gate.Hold. It frees the request's places, refunds the rest if nothing was sent, and settles budgets.
 func (cs charges) Done(result gate.Result) {
 	for i := range slices.Backward(cs) {
-		if c := &cs[i]; c.grant.Undo != nil && (!result.Sent || c.Policy.Kind == Concurrency) {
+		switch c := &cs[i]; {
+		case c.grant.Undo == nil:
+		case !result.Sent || c.Policy.Kind == Concurrency:
 			c.undo()
+		case c.Reserves && result.LLM != nil:
+			c.settle(result.LLM)
 		}
 	}
 }
@@ -124,7 +135,7 @@ func (cs charges) conclude(req *gate.Request, now func() time.Time) (refusal *ga
 			wait = math.MaxInt64
 		}
 		if c.refuses() && wait > longest {
-			longest, refusal = wait, &gate.Refusal{Reason: c.reason, Rule: c.rule.Name, RetryAfter: time.Duration(verdict.RetryAfter)}
+			longest, refusal = wait, &gate.Refusal{Reason: c.reason, Rule: c.rule.Name, RetryAfter: time.Duration(verdict.RetryAfter), Detail: c.detail()}
 		}
 	}
 	return refusal
@@ -152,20 +163,24 @@ func (c *charge) report(req *gate.Request, refused bool, now func() time.Time) {
 
 var causes = map[record.Reason]string{
 	record.MissingKey: "the request lacks its key", record.CostTooHigh: "it costs more than the limit ever admits", record.LimitUnavailable: "Redis is failing",
+	record.NeverFits: "it needs more than the limit ever admits", record.UnpricedModel: "the model has no price",
 }
 
 func (c *charge) verdict(at time.Time) record.Verdict {
-	v := record.Verdict{Gate: c.rule.gate(), Rule: c.rule.Name, Outcome: record.Passed, Shadow: c.shadow, Overridden: c.overridden, Cause: causes[c.reason]}
+	v := record.Verdict{Gate: c.rule.gate(), Rule: c.rule.Name, Outcome: record.Passed, Unit: c.rule.Policy.Unit, Shadow: c.shadow, Overridden: c.overridden, Cause: causes[c.reason]}
 	if c.skipped != "" {
 		v.Outcome, v.Cause = record.Skipped, c.skipped
 		return v
 	}
 	v.Limit, v.Used, v.Alone, v.Waited = c.grant.Limit, c.grant.Used, c.grant.Alone, record.Millis(c.grant.Delay)
-	if c.Cost != 1 {
+	if c.Cost != 1 || c.Reserves {
 		v.Cost = c.Cost
 	}
 	if c.badCost && v.Cause == "" {
 		v.Cause = "its cost could not be worked out, so it counts as 1"
+		if c.Reserves {
+			v.Cause = "its cost could not be worked out, so it counts as if there were none"
+		}
 	}
 	if c.reason != "" {
 		if v.Outcome, v.RetryAfter = record.Refused, record.Millis(c.grant.Wait); c.shadow {

@@ -68,7 +68,7 @@ func (g *Gate) recallRefusal(charges charges) bool {
 	for i := 1; i < len(charges); i++ {
 		if c := &charges[i]; c.open() && !c.shadow && c.rule.Scope == Global {
 			if grant, sure := g.Global.Recall(c.Claim); sure {
-				c.settle(grant, true)
+				c.accept(grant, true)
 				return true
 			}
 		}
@@ -81,14 +81,14 @@ func (g *Gate) judge(ctx context.Context, c *charge, onlyLook, mayAsk bool) {
 	switch store := g.StoreOf(c.rule); {
 	case !onlyLook:
 		grant = store.Take(ctx, c.Claim)
-		c.settle(grant, grant.Undo == nil)
+		c.accept(grant, grant.Undo == nil)
 		return
 	case mayAsk:
 		grant, _ = store.Do(ctx, c.Claim, Look)
 	default:
 		grant, _ = store.Recall(c.Claim)
 	}
-	c.settle(grant, grant.Unavailable || grant.Wait > micros(c.Within))
+	c.accept(grant, grant.Unavailable || grant.Wait > micros(c.Within))
 }
 
 // charges returns what each rule makes of the request, before any counter is looked at.
@@ -108,6 +108,8 @@ func (g *Gate) charges(req *gate.Request) charges {
 		c.shadow = !rule.enforces(c.subject.Key)
 		c.Claim, c.overridden = g.Claim(rule, c.subject)
 		switch {
+		case rule.IsBudget() && req.Forecast == nil:
+			c.skipped = "the path is free"
 		case !found && rule.OnMissingKey == skipMissing:
 			c.skipped = "the request lacks its key"
 		case !found && rule.OnMissingKey == denyMissing:
@@ -123,7 +125,7 @@ func (g *Gate) charges(req *gate.Request) charges {
 
 // Claim returns a subject's claim, of cost 1. It has no policy if the subject is unlimited.
 func (c *Counting) Claim(rule *Rule, subject Subject) (claim Claim, overridden bool) {
-	claim = Claim{Key: subject.Key, Cost: 1, Exact: rule.Exact, OnFailure: rule.OnStoreFailure}
+	claim = Claim{Key: subject.Key, Cost: 1, Exact: rule.Exact || rule.IsBudget(), Reserves: rule.IsBudget(), OnFailure: rule.OnStoreFailure}
 	claim.Policy, overridden = c.Overrides.PolicyOf(rule, subject, c.Now)
 	return claim, overridden
 }

@@ -29,6 +29,14 @@ type Op struct {
 	Within, Stamp int64
 }
 
+// Correction returns the Op that adds to what was charged with a stamp, or takes some of it back.
+func Correction(by, stamp int64) Op {
+	if by > 0 {
+		return Op{Verb: Force, Count: by}
+	}
+	return Op{Verb: Give, Count: -by, Stamp: stamp}
+}
+
 // Portion is part of what a Take was given.
 type Portion struct {
 	Count int64

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/units"
 )
 
@@ -28,6 +29,7 @@ type Policy struct {
 	// Rule is the limit's name, and Variant the tier or exception that the policy is for, if any.
 	Rule, Variant string
 	Kind          Kind
+	Unit          record.Unit
 	// Capacity is a bucket's burst, and otherwise the most that is admitted.
 	Capacity int64
 	// Count and Period are the rate of a bucket or a window.
@@ -143,7 +145,7 @@ func (p *Policy) Cell() int64 {
 }
 
 func (p *Policy) String() string {
-	count := strconv.FormatFloat(math.Round(p.Allowance()*1000)/1000, 'f', -1, 64)
+	count := p.Unit.Text(p.Allowance())
 	switch {
 	case p.Kind == Quota:
 		return fmt.Sprintf("%s a %s", count, p.Calendar)
@@ -152,7 +154,7 @@ func (p *Policy) String() string {
 	case p.Paced:
 		return fmt.Sprintf("%s/%s, paced", count, periodText(p.Period))
 	case p.Kind == Bucket:
-		return fmt.Sprintf("%s/%s, burst %d", count, periodText(p.Period), p.Capacity)
+		return fmt.Sprintf("%s/%s, burst %s", count, periodText(p.Period), p.Unit.Text(float64(p.Capacity)))
 	}
 	return fmt.Sprintf("%s/%s", count, periodText(p.Period))
 }

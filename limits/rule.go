@@ -26,6 +26,8 @@ type Rule struct {
 	// Activity is set before the rule is used, and carried from one revision to the next.
 	Activity *Activity
 
+	// namespace keeps its counters from those of other limits, and from its own in another unit.
+	namespace string
 	// variants has the policies of tiers and exceptions, with nil for one that is unlimited.
 	variants map[string]*Policy
 	// keys and networks lead to the variants of exceptions. lengths is those of the networks, longest first.
@@ -42,7 +44,7 @@ func NewRule(name string, s Settings, at *check.Field) *Rule {
 		Settings: s, Name: name, Policy: new(s.policy(s.Amount, at)),
 		variants: map[string]*Policy{}, keys: map[selector.Key]string{}, networks: map[netip.Prefix]string{},
 	}
-	r.Policy.Rule = name
+	r.Policy.Rule, r.namespace = name, strings.TrimSuffix(name+" "+string(r.Policy.Unit), " ")
 	for tier, allowance := range s.Tiers {
 		r.addVariant(tierVariant+tier, allowance, kind, at.Key("tiers").Key(tier))
 	}
@@ -65,15 +67,15 @@ func (r *Rule) checkCost(at *check.Field) {
 	least := slices.MinFunc(r.Policies(), func(a, b *Policy) int {
 		return cmp.Or(cmp.Compare(a.MaxCost(), b.MaxCost()), cmp.Compare(a.Variant, b.Variant))
 	})
-	if most := least.MaxCost(); most > 0 && cost > float64(most) {
-		at.Errorf("%s is more than the %d that %s admits at once, so each request would be refused", at.Word(), most, cmp.Or(least.Variant, "the limit"))
+	if most := least.MaxCost(); most > 0 && cost*least.Unit.Scale() > float64(most) {
+		at.Errorf("%s is more than the %s that %s admits at once, so each request would be refused", at.Word(), least.Unit.Text(float64(most)), cmp.Or(least.Variant, "the limit"))
 	}
 }
 
 // Builtin returns a rule of the gateway's own, which callers are not told of.
 func Builtin(name string, key selector.List, p Policy) *Rule {
 	p.Rule = name
-	return &Rule{Name: name, Policy: &p, Settings: Settings{Key: key, IPv6Prefix: usualIPv6Prefix, Headers: new(false)}}
+	return &Rule{Name: name, namespace: name, Policy: &p, Settings: Settings{Key: key, IPv6Prefix: usualIPv6Prefix, Headers: new(false)}}
 }
 
 func (r *Rule) addVariant(name string, a Allowance, kind string, at *check.Field) {
@@ -87,7 +89,7 @@ func (r *Rule) addVariant(name string, a Allowance, kind string, at *check.Field
 	} else if kind != "" {
 		at.Require(kind, map[string]string{"rate": "100/s", "quota": "5000", "concurrency": "10"}[kind])
 	}
-	a.check(at, kind)
+	a.check(at, kind, r.Policy.Unit)
 	a.Burst = cmp.Or(a.Burst, r.Burst)
 	p := r.policy(a.Amount, at)
 	p.Rule, p.Variant = r.Name, name
@@ -118,6 +120,9 @@ func (r *Rule) addException(text string, at *check.Field) {
 	}
 }
 
+// IsBudget reports whether the rule counts what calls to language models use.
+func (r *Rule) IsBudget() bool { return r.Policy.Unit != record.Requests }
+
 // HasOneCounter reports whether all callers are counted together, so that there is no key to name.
 func (r *Rule) HasOneCounter() bool { return len(r.Key) == 0 && len(r.Tiers) == 0 }
 
@@ -139,7 +144,7 @@ func (r *Rule) SameArithmetic(other *Rule) bool {
 
 // SameCounters reports whether each request finds the counter that another rule charged it to.
 func (r *Rule) SameCounters(other *Rule) bool {
-	return slices.Equal(r.Key, other.Key) && r.IPv6Prefix == other.IPv6Prefix && (r.Policy.Kind == Concurrency) == (other.Policy.Kind == Concurrency)
+	return slices.Equal(r.Key, other.Key) && r.IPv6Prefix == other.IPv6Prefix && r.Policy.Unit == other.Policy.Unit && (r.Policy.Kind == Concurrency) == (other.Policy.Kind == Concurrency)
 }
 
 // Policies returns the rule's own, and those of its variants that are limited.

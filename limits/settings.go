@@ -2,11 +2,13 @@ package limits
 
 import (
 	"errors"
+	"math"
 	"strings"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/expression"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
 )
@@ -16,6 +18,7 @@ type Settings struct {
 	Amount
 	Per  Per  `yaml:"per" doc:"The calendar period of a quota. A week starts on Monday."`
 	Zone Zone `yaml:"zone" doc:"The time zone of a quota's calendar, such as Europe/Berlin. UTC if left out."`
+	Unit Unit `yaml:"unit" doc:"What is counted: requests (default), or the tokens or the money that calls to language models use."`
 
 	Scope        Scope         `yaml:"scope" doc:"local (default): each node counts alone. global: nodes count together in Redis."`
 	Key          selector.List `yaml:"key" doc:"The selectors whose values each get a counter. Left out, all callers share one."`
@@ -25,7 +28,7 @@ type Settings struct {
 	Tiers  map[string]Allowance `yaml:"tiers" doc:"Other amounts for the callers of a tier."`
 	Except map[string]Allowance `yaml:"except" doc:"Other amounts for single keys, or for networks if the key is ip."`
 	When   expression.Condition `yaml:"when" doc:"An expression that says which requests the limit applies to."`
-	Cost   Cost                 `yaml:"cost" doc:"An expression for how many a request counts as. 1 if left out."`
+	Cost   Cost                 `yaml:"cost" doc:"An expression for how many a request counts as. Left out: 1, or a call's tokens or price."`
 
 	Wait   units.Duration `yaml:"wait" doc:"How long a request may be queued for a rate. Without burst, requests are evenly spaced."`
 	WarmUp units.Duration `yaml:"warm_up" doc:"How much traffic takes a rate from a third, when it is cold, to the whole."`
@@ -40,10 +43,10 @@ type Settings struct {
 
 // Amount is how much a limit admits. It has one of a rate, a quota and a concurrency.
 type Amount struct {
-	Rate        units.Rate `yaml:"rate" doc:"A count for each period, such as 50/s: a sliding window, or with burst a token bucket."`
-	Burst       int64      `yaml:"burst" doc:"The size of the token bucket."`
-	Quota       int64      `yaml:"quota" doc:"A count for each period of the calendar."`
-	Concurrency int64      `yaml:"concurrency" doc:"How many requests may be in flight at once."`
+	Rate        units.Rate   `yaml:"rate" doc:"A count for each period, such as 50/s: a sliding window, or with burst a token bucket."`
+	Burst       units.Number `yaml:"burst" doc:"The size of the token bucket."`
+	Quota       units.Number `yaml:"quota" doc:"A count for each period of the calendar."`
+	Concurrency units.Number `yaml:"concurrency" doc:"How many requests may be in flight at once."`
 }
 
 // Allowance is the amount for some of a limit's callers.
@@ -58,6 +61,21 @@ func (a *Allowance) UnmarshalShorthand(word string) error {
 		return errors.New("is not an amount; write `unlimited`, or one like { rate: 100/s } or { quota: 5000 }")
 	}
 	return nil
+}
+
+// Unit is a limit's `unit`.
+type Unit string
+
+// Choices lists the units.
+func (Unit) Choices() []string {
+	return []string{"requests", string(record.InTokens), string(record.InMoney)}
+}
+
+func (u Unit) counted() record.Unit {
+	if u == "requests" {
+		return record.Requests
+	}
+	return record.Unit(u)
 }
 
 // Scope says who shares a limit's counters. Left out, each node counts alone.
@@ -127,10 +145,14 @@ func kindKey(at *check.Field) (given string) {
 	return given
 }
 
-// CheckCount reports a number that is given and out of range.
-func CheckCount(count int64, at *check.Field) {
-	if at.Present() && (count < 1 || count > units.MaxCount) {
-		at.Errorf("%s is out of range: a %s is from 1 to %.0f", at.Word(), at.Name(), units.MaxCount)
+// CheckCount reports a number that is given, and out of range or a fraction of what has none.
+func CheckCount(count units.Number, unit record.Unit, at *check.Field) {
+	switch scale := unit.Scale(); {
+	case !at.Present() || !at.Known():
+	case scale == 1 && float64(count) != math.Floor(float64(count)):
+		at.Errorf("%s is not a whole number", at.Word())
+	case math.Round(float64(count)*scale) < 1 || float64(count)*scale > units.MaxCount:
+		at.Errorf("%s is out of range: a %s is from %s to %s", at.Word(), at.Name(), unit.Text(1), unit.Text(units.MaxCount))
 	}
 }
 
@@ -143,17 +165,20 @@ func onlyWith(at *check.Field, effective bool, what string, keys ...string) {
 	}
 }
 
-func (a Amount) check(at *check.Field, kind string) {
+func (a Amount) check(at *check.Field, kind string, unit record.Unit) {
 	onlyWith(at, kind == "rate" || kind == "", "`rate`", "burst")
-	CheckCount(a.Burst, at.Key("burst"))
-	CheckCount(a.Quota, at.Key("quota"))
-	CheckCount(a.Concurrency, at.Key("concurrency"))
+	CheckCount(a.Burst, unit, at.Key("burst"))
+	CheckCount(a.Quota, unit, at.Key("quota"))
+	CheckCount(a.Concurrency, unit, at.Key("concurrency"))
+	if field := at.Key("rate"); a.Rate.Count*unit.Scale() > units.MaxCount {
+		field.Errorf("%s is out of range: a rate is up to %s for each period", field.Word(), unit.Text(units.MaxCount))
+	}
 }
 
 // check returns the key that gives the limit's amount.
 func (s *Settings) check(at *check.Field) string {
 	kind := kindKey(at)
-	s.Amount.check(at, kind)
+	s.Amount.check(at, kind, s.Unit.counted())
 	if kind == "quota" {
 		at.Require("per", "month")
 	}
@@ -177,6 +202,9 @@ func (s *Settings) check(at *check.Field) string {
 	if field := at.Key("warm_up"); s.WarmUp > 0 && time.Duration(s.WarmUp) < 2*time.Second {
 		field.Errorf("%s is too short; a limit warms once a second, so give 2s or more", field.Word())
 	}
+	if field := at.Key("cost"); s.Unit.counted() == record.Requests && at.Key("unit").Known() && s.Cost.Reads("output_tokens", "cached_tokens", "spend") {
+		field.Errorf("needs `unit: tokens` or `unit: money`, since it reads what only the reply can tell")
+	}
 	if s.Mode == Shadow && s.Enforce != nil {
 		at.Key("enforce").KeyErrorf(`"enforce" cannot be used with ` + "`mode: shadow`; keep one of them")
 	}
@@ -185,20 +213,22 @@ func (s *Settings) check(at *check.Field) string {
 
 // policy returns that of an amount of the limit.
 func (s *Settings) policy(a Amount, at *check.Field) (p Policy) {
-	switch burst := a.Burst; {
+	unit := s.Unit.counted()
+	counted := func(amount units.Number) int64 { return int64(math.Round(float64(amount) * unit.Scale())) }
+	switch a.Rate.Count *= unit.Scale(); {
 	case a.Quota > 0:
-		return Policy{Kind: Quota, Capacity: a.Quota, Calendar: NewCalendar(s.Per, s.Zone)}
+		return Policy{Kind: Quota, Unit: unit, Capacity: counted(a.Quota), Calendar: NewCalendar(s.Per, s.Zone)}
 	case a.Rate.Count == 0:
-		return Policy{Kind: Concurrency, Capacity: a.Concurrency}
-	case burst > 0:
-		p = NewBucket(a.Rate, burst)
+		return Policy{Kind: Concurrency, Unit: unit, Capacity: counted(a.Concurrency)}
+	case a.Burst > 0:
+		p = NewBucket(a.Rate, counted(a.Burst))
 	case s.Wait > 0:
 		p = NewBucket(a.Rate, 1)
 		p.Paced = true
 	default:
 		p = NewWindow(a.Rate)
 	}
-	p.Wait, p.WarmUp = time.Duration(s.Wait).Microseconds(), time.Duration(s.WarmUp).Microseconds()
+	p.Unit, p.Wait, p.WarmUp = unit, time.Duration(s.Wait).Microseconds(), time.Duration(s.WarmUp).Microseconds()
 	if rate := at.Key("rate"); p.WarmUp > 0 && p.Refill()*float64(second) < coldFactor-slack {
 		rate.Errorf("%s is too low for `warm_up`, which starts at a third of it; it needs 3/s or more", rate.Word())
 	}

@@ -30,9 +30,9 @@ type Claim struct {
 	Cost   int64
 	// Within is how long the request may wait, in microseconds.
 	Within int64
-	// Exact rules out spending from a lease.
-	Exact     bool
-	OnFailure OnStoreFailure
+	// Exact rules out spending from a lease, and Reserves asks for a grant that can be corrected.
+	Exact, Reserves bool
+	OnFailure       OnStoreFailure
 }
 
 // Grant is a store's answer to a claim.
@@ -40,6 +40,9 @@ type Grant struct {
 	Standing
 	// Undo is set if the claim was charged, and takes the charge back. Call it at most once.
 	Undo func()
+	// Correct is set beside Undo for a claim that reserves, unless it holds places, and may be called instead. It adds
+	// to the charge, room or no room, or takes part of it back. It never waits.
+	Correct func(by int64)
 	// Delay is how long a request that was charged must wait for its turn.
 	Delay time.Duration
 	// Alone marks an answer that stands in for Redis's, and Unavailable a refusal for want of it.

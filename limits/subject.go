@@ -54,7 +54,7 @@ func (r *Rule) values(values []string, req *gate.Request) ([]string, bool) {
 
 // subject finds the counter of a key's values, which are empty for requests that have none.
 func (r *Rule) subject(values []string, tier string, address netip.Addr) Subject {
-	s := Subject{Key: selector.NewKey(r.Name, values...)}
+	s := Subject{Key: selector.NewKey(r.namespace, values...)}
 	if s.Variant = r.keys[s.Key]; s.Variant != "" {
 		return s
 	}
@@ -67,7 +67,7 @@ func (r *Rule) subject(values []string, tier string, address netip.Addr) Subject
 	if _, listed := r.Tiers[tier]; listed {
 		// A consumer keeps their count from one tier to the next. Any other key may have callers of several at once.
 		if s.Variant = tierVariant + tier; !r.Key.Has(selector.Consumer) || len(values) == 0 {
-			s.Key = selector.NewKey(r.Name+"/"+s.Variant, values...)
+			s.Key = selector.NewKey(r.namespace+"/"+s.Variant, values...)
 		}
 	}
 	return s
@@ -103,6 +103,8 @@ func (r *Rule) split(text string) (values []string, address netip.Addr, err erro
 	for i := range values {
 		if values[i] = strings.TrimSpace(values[i]); r.Key[i].Kind == selector.Path && values[i] != "" {
 			values[i] = r.Key[i].Value(&gate.Request{Path: values[i]})
+		} else if r.Key[i].Kind == selector.Model {
+			values[i] = strings.ToLower(values[i])
 		}
 		if r.Key[i].Kind != selector.IP {
 			continue

@@ -90,21 +90,24 @@ func (t *Table) Take(_ context.Context, claim Claim) Grant {
 	grant := Grant{Standing: result.Standing}
 	if len(result.Portions) > 0 {
 		portion := result.Portions[0]
-		grant.Delay, grant.Undo = portion.After, func() { t.refund(claim, portion) }
+		grant.Delay, grant.Undo = portion.After, func() { t.Correct(claim, -portion.Count, portion.Stamp) }
+		if claim.Reserves {
+			grant.Correct = func(by int64) { t.Correct(claim, by, portion.Stamp) }
+		}
 	}
 	return grant
 }
 
-// refund goes by the policy that the counter now has. The claim's may since have been edited, and would forget what
-// has been used under the new one.
-func (t *Table) refund(claim Claim, portion Portion) {
+// Correct changes what was charged with a stamp. It goes by the policy that the counter now has. The claim's may since
+// have been edited, and would forget what has been used under the new one.
+func (t *Table) Correct(claim Claim, by, stamp int64) {
 	if claim.Policy.Kind != Concurrency {
 		s := t.shardOf(claim.Key)
 		s.mu.Lock()
 		claim.Policy = cmp.Or(s.entries[s.find(claim.Key)].policy, claim.Policy)
 		s.mu.Unlock()
 	}
-	t.Apply(claim, Op{Verb: Give, Count: portion.Count, Stamp: portion.Stamp})
+	t.Apply(claim, Correction(by, stamp))
 }
 
 // Do implements Store.

@@ -10,7 +10,7 @@ import (
 // maxShapes bounds the look-ups that a request costs on one path.
 const maxShapes = 32
 
-// choices is the routes that share a host and a path. The method "" stands for any.
+// choices is the routes that share a host, a path and a model. The method "" stands for any.
 type choices struct {
 	byMethod map[Method][]*shape
 	// guard is one of the routes that is Guarded, with CORS if any has it, so that a page can read the refusal.

@@ -22,6 +22,9 @@ func (m Match) Misses(req *Request) (misses []string, near bool) {
 	if len(m.Methods) > 0 && !slices.Contains(m.Methods, method) && (method != http.MethodHead || !slices.Contains(m.Methods, http.MethodGet)) {
 		misses = append(misses, "it takes only "+joined(m.Methods))
 	}
+	if len(m.Models) > 0 && (!near || m.modelRank(req) == 0) {
+		misses = append(misses, "its model is "+joined(m.Models))
+	}
 	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
 		if value := req.Header.Get(name); value == "" {
 			misses = append(misses, "it needs the header "+name)
@@ -32,9 +35,9 @@ func (m Match) Misses(req *Request) (misses []string, near bool) {
 	return misses, near
 }
 
-// Outranks says why the match comes before another, when both take a request for that host.
-func (m Match) Outranks(other Match, host string) string {
-	mine, theirs := m.Pattern(), other.Pattern()
+// Outranks says why the match comes before another, when both take the request.
+func (m Match) Outranks(other Match, req *Request) string {
+	mine, theirs, host := m.Pattern(), other.Pattern(), req.Host
 	switch {
 	case m.hostRank(host) != other.hostRank(host):
 		return "a more specific host"
@@ -44,6 +47,8 @@ func (m Match) Outranks(other Match, host string) string {
 		return "a literal segment where this has a {param}"
 	case len(mine.parts) != len(theirs.parts) || m.form() == "regex" && mine.text != theirs.text:
 		return "a longer " + m.form()
+	case m.modelRank(req) != other.modelRank(req):
+		return "a more specific model"
 	case len(m.Methods) > 0 && len(other.Methods) == 0:
 		return "the method in its match"
 	}

@@ -55,7 +55,7 @@ func TestTheReasonForOutrankingHoldsOfTheWinner(t *testing.T) {
 		if got := found(mustBuild(t, winner, loser), req); got != "winner" {
 			t.Errorf("%s against %s: the table finds %q", winner, loser, got)
 		}
-		if got := matchOf(t, winner).Outranks(matchOf(t, loser), req.Host); got != c.want {
+		if got := matchOf(t, winner).Outranks(matchOf(t, loser), req); got != c.want {
 			t.Errorf("%s against %s: %q, want %q", winner, loser, got, c.want)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/idna"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/modelname"
 	"github.com/tidegate/tidegate/internal/secret"
 )
 
@@ -23,6 +24,7 @@ type Match struct {
 	Path    Pattern                `yaml:"path" doc:"An exact path, in which {name} matches one segment."`
 	Regex   Regex                  `yaml:"regex" doc:"An RE2 expression for the whole path, whose named groups are params."`
 	Methods []Method               `yaml:"methods" doc:"Methods, of which GET includes HEAD. Default: any."`
+	Models  []modelname.Pattern    `yaml:"model" doc:"Models that a call may ask for. A final * matches the rest of a name. Default: any."`
 	Headers map[string]HeaderValue `yaml:"headers" doc:"Headers that must have exactly these values."`
 }
 
@@ -64,12 +66,12 @@ func (m Match) check(at *check.Field) bool {
 	if len(m.Prefix.Params()) > 0 {
 		reject(at.Key("prefix"), "%s has {params}, which only `path` can have", at.Key("prefix").Word())
 	}
-	for key, count := range map[string]int{"host": len(m.Hosts), "methods": len(m.Methods)} {
+	for key, count := range map[string]int{"host": len(m.Hosts), "methods": len(m.Methods), "model": len(m.Models)} {
 		if at.Key(key).Present() && count == 0 {
 			reject(at.Key(key), "is empty, so nothing would match; remove the key to match all")
 		}
 	}
-	if usable && len(m.Hosts)+len(m.Methods)+len(m.Headers)+len(forms) == 0 {
+	if usable && len(m.Hosts)+len(m.Methods)+len(m.Models)+len(m.Headers)+len(forms) == 0 {
 		reject(at, "has no condition; write `prefix: /` to match every request")
 	}
 	seen := map[string]bool{}

@@ -82,7 +82,7 @@ func (n *node) looksPast(head []segment) bool {
 	case len(n.regexes) > 0:
 		return true
 	case len(head) == 0:
-		return len(n.literals)+len(n.exact.byMethod)+len(n.exactWithSlash.byMethod) > 0 || n.param != nil
+		return len(n.literals) > 0 || n.exact.taken() || n.exactWithSlash.taken() || n.param != nil
 	}
 	return n.literals[head[0].text].looksPast(head[1:]) || n.param.looksPast(head[1:])
 }

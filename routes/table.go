@@ -14,7 +14,7 @@ import (
 const (
 	// maxRegexes bounds the expressions that a request is tried against at one segment.
 	maxRegexes = 64
-	// maxEntries bounds a table's memory. A route makes an entry for each of its hosts and methods together.
+	// maxEntries bounds a table's memory. A route makes an entry for each of its hosts, models and methods together.
 	maxEntries = 250_000
 )
 
@@ -52,6 +52,9 @@ type Request struct {
 	Host   string
 	Path   Path
 	Header http.Header
+	// Model returns the one that the request asks for, or "". It is called only at a path where that matters, since it may
+	// have to read the body. It may be nil.
+	Model func() string
 	// Grants is set for a CORS preflight, and says whether a route's policy grants it. Method is then the one
 	// that it asks for.
 	Grants func(*Route) bool
@@ -96,14 +99,14 @@ type node struct {
 	literals map[string]*node
 	param    *node
 	// The routes whose pattern ends here.
-	prefix, exact, exactWithSlash choices
+	prefix, exact, exactWithSlash place
 	// regexes are in order of precedence.
 	regexes []*regexChoices
 }
 
 type regexChoices struct {
 	pattern Pattern
-	choices
+	place
 }
 
 // NewTable builds a table, reporting invalid matches and routes that tie.
@@ -115,7 +118,7 @@ func NewTable(routes []Route) *Table {
 	}
 	entries := 0
 	for _, route := range routes {
-		if entries += max(1, len(route.Match.Hosts)) * max(1, len(route.Match.Methods)); entries > maxEntries {
+		if entries += max(1, len(route.Match.Hosts)) * max(1, len(route.Match.Methods)) * max(1, len(route.Match.Models)); entries > maxEntries {
 			route.At.Errorf("takes the routes past 250,000 combinations of host and method; a wildcard host needs only one")
 			return t
 		}

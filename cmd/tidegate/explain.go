@@ -21,6 +21,9 @@ func explainCommand() *cobra.Command {
 		Example: "  tidegate explain GET http://api.example.com/orders -H 'X-User-Id: 7' --as acme",
 		Args:    cobra.RangeArgs(1, 2),
 	}, func(ctx context.Context, node *remote, out *screen, args []string) error {
+		if sample.Body != "" {
+			sample.Method = http.MethodPost
+		}
 		if sample.URL = args[len(args)-1]; len(args) > 1 {
 			sample.Method = args[0]
 		} else if new(routes.Method).UnmarshalText([]byte(sample.URL)) == nil {
@@ -30,6 +33,7 @@ func explainCommand() *cobra.Command {
 		return show(out, explanation, err, printExplanation)
 	})
 	cmd.Flags().StringArrayVarP(&sample.Headers, "header", "H", nil, "a `HEADER`, as 'Name: value'")
+	cmd.Flags().StringVarP(&sample.Body, "data", "d", "", "the `JSON` of a call to a language model; the method is then POST")
 	cmd.Flags().StringVar(&sample.Client, "client", "", "the `ADDRESS` that the request comes from (default 127.0.0.1)")
 	cmd.Flags().StringVar(&sample.Consumer, "as", "", "take the caller for this `CONSUMER`, without their key")
 	cmd.Flags().StringVar(&sample.Listener, "listener", "", "the listener's `PORT` or address (default: by the URL)")

@@ -105,7 +105,7 @@ func Site(parts Parts) listen.Site {
 func (s *site) Front() listen.Front { return listen.Front{TLS: s.Node.Access().TLS} }
 
 func (*site) RefuseConnection(w http.ResponseWriter, _ string, reason record.Reason) {
-	problem.Write(w, &http.Request{}, gate.Refusal{Reason: reason, Rule: "admin.listen"}, problem.RequestID(nil))
+	problem.Write(w, &http.Request{}, gate.Refusal{Reason: reason, Rule: "admin.listen"}, problem.RequestID(nil), nil)
 }
 
 func apiConfig(version string) huma.Config {

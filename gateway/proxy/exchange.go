@@ -68,7 +68,7 @@ func newExchange(proxy *Standard, w http.ResponseWriter, r *http.Request, call *
 	x.cancel = cancel
 	x.watchdog = &watchdog{}
 	x.reply = &replyWriter{ResponseWriter: w, request: r.WithContext(ctx), watchdog: x.watchdog}
-	if r.ContentLength != 0 {
+	if r.ContentLength != 0 && call.Body == nil {
 		x.upload = newUpload(ctx, x)
 	}
 	x.out = r.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
@@ -115,6 +115,9 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	x.call.Hooks.EditRequest(out.Header)
 	if x.upload != nil {
 		x.upload.attach(out)
+	} else if x.call.Body != nil {
+		out.Header.Del("Expect")
+		out.Trailer, out.TransferEncoding = nil, nil
 	} else if x.in.Header["Content-Length"] != nil {
 		// Otherwise the transport writes a length of zero only for POST, PUT and PATCH.
 		out.Body, out.TransferEncoding = http.NoBody, []string{"identity"}
@@ -169,7 +172,11 @@ func (x *exchange) receive(res *http.Response) error {
 			return err
 		}
 	}
-	x.status, x.latency = res.StatusCode, x.watchdog.restart(x.call.IdleTimeout)
+	x.latency = x.watchdog.restart(x.call.IdleTimeout)
+	if err := x.call.Hooks.Receive(res); err != nil {
+		return err
+	}
+	x.status = res.StatusCode
 	result := gate.Result{Status: x.status, Latency: x.latency, Sent: true}
 	if x.call.Hooks.Declines(result) {
 		return errDeclined

@@ -19,14 +19,14 @@ const maxStreamTries = 4
 // and those are sent again whatever their method.
 func (x *exchange) send(transport *http.Transport, out *http.Request) (*http.Response, error) {
 	if !x.profile.allowsHTTP2() {
-		return transport.RoundTrip(out)
+		return transport.RoundTrip(x.withHeldBody(out))
 	}
 	if x.upload != nil {
 		x.replay = newReplay(x.upload, &x.proxy.buffers)
 	}
 	for tries := 1; ; tries++ {
 		s := &stream{x: x}
-		res, err := transport.RoundTrip(s.prepare(out))
+		res, err := transport.RoundTrip(x.withHeldBody(s.prepare(out)))
 		if err == nil || !s.http2 || out.Context().Err() != nil {
 			return res, err
 		}

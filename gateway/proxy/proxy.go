@@ -36,7 +36,9 @@ type Call struct {
 	IdleTimeout time.Duration
 	// MaxBody bounds the request's body, unless it is zero.
 	MaxBody int64
-	Hooks   Hooks
+	// Body, unless nil, is sent instead of the request's, which has been read.
+	Body  [][]byte
+	Hooks Hooks
 }
 
 // Hooks is the gateway's part in an attempt.
@@ -46,7 +48,10 @@ type Hooks interface {
 	EditRequest(header http.Header)
 	// EditTrailers gets the request's trailers before they are sent. It may run on another goroutine.
 	EditTrailers(trailer http.Header)
-	// Declines is asked when the final reply's headers arrive. If so, the reply is dropped, and the attempt ends as
+	// Receive is given the final reply first, and may read or replace its status, headers and body. After an error the
+	// attempt ends as if there had been no reply.
+	Receive(res *http.Response) error
+	// Declines is asked next. If so, the reply is dropped, and the attempt ends as
 	// record.UpstreamFailed.
 	Declines(result gate.Result) bool
 	// EditReply is called once, before the headers of a reply that is not declined are passed on.

@@ -31,7 +31,7 @@ func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
 }
 
 func (x *exchange) mayRepeat(out *http.Request, err error) bool {
-	if !x.reused || x.upload != nil || x.reply.informed.Load() || out.Context().Err() != nil {
+	if !x.reused || x.upload != nil || x.call.Body != nil || x.reply.informed.Load() || out.Context().Err() != nil {
 		return false
 	}
 	switch out.Method {

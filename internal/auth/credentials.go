@@ -32,6 +32,11 @@ func (d *Directory) owner(value string) *record.Identity {
 	return d.byKey[HashKey(cmp.Or(Bearer(value), value))]
 }
 
+// HasKey reports whether one of the named headers holds a consumer's key.
+func (d *Directory) HasKey(header http.Header, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return d.owner(header.Get(name)) != nil })
+}
+
 // RemoveKeys deletes the lines of the named headers that hold a consumer's key. It applies to every route,
 // since callers send their key to open ones too. Any other value may be the upstream's own business.
 func (d *Directory) RemoveKeys(header http.Header, names []string) {

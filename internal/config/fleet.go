@@ -11,7 +11,7 @@ import (
 )
 
 // sharedKeys is the sections that a fleet keeps in NATS under `source: nats`. Each node's file has the rest.
-var sharedKeys = []string{"preview", "attribution", "consumers", "jwt", "auth_failures", "limits", "upstreams", "routes"}
+var sharedKeys = []string{"preview", "attribution", "consumers", "jwt", "auth_failures", "llm", "limits", "upstreams", "routes"}
 
 func isShared(key string) bool { return slices.Contains(sharedKeys, key) }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/limits/global"
+	"github.com/tidegate/tidegate/limits/llm"
 	"github.com/tidegate/tidegate/limits/protect"
 	"github.com/tidegate/tidegate/limits/shed"
 	"github.com/tidegate/tidegate/routes"
@@ -52,6 +53,8 @@ type Settings struct {
 	ConsumersFile string                `yaml:"consumers_file" doc:"A watched file with more consumers. Default: none."`
 	JWT           []auth.IssuerSettings `yaml:"jwt" doc:"Issuers whose tokens are accepted. Default: none."`
 	AuthFailures  AuthFailures          `yaml:"auth_failures" doc:"The token bucket that each address's failed authentications are charged to."`
+
+	LLM llm.Shared `yaml:"llm" doc:"The prices of language models, and bounds on the calls to them."`
 
 	Limits    map[string]limits.Settings `yaml:"limits" doc:"Limits by name, for routes to use."`
 	Upstreams map[string]Upstream        `yaml:"upstreams" doc:"The services behind the gateway, by name."`
@@ -88,6 +91,7 @@ type Upstream struct {
 	TLS      upstream.TLSSettings `yaml:"tls" doc:"How https endpoints are verified, and a client certificate for them."`
 	Shed     *shed.Settings       `yaml:"shed" doc:"Refuse what would only queue, with adaptive. Default: off."`
 	Breaker  *breaker.Settings    `yaml:"breaker" doc:"A breaker for each release, for which {} takes the defaults. Default: off."`
+	LLM      *llm.Settings        `yaml:"llm" doc:"The endpoints serve language models. Default: they do not."`
 	upstream.Balancing
 }
 
@@ -118,11 +122,15 @@ type Route struct {
 	RequestHeaders edit.Headers      `yaml:"request_headers" doc:"Changes to the headers that the upstream gets."`
 	Compress       bool              `yaml:"compress" doc:"Compress replies with gzip. Default: false."`
 	MaxBody        units.Size        `yaml:"max_body" doc:"The largest request body. Default: no limit."`
-	Timeout        units.Duration    `yaml:"timeout" doc:"The longest wait for the reply's headers. Default: 60s."`
+	Timeout        units.Duration    `yaml:"timeout" doc:"The longest wait for the reply's headers. Default: 60s, or 10m for a language model."`
 	IdleTimeout    units.Duration    `yaml:"idle_timeout" doc:"How long a reply or a tunnel may pass no bytes. Default: 10m."`
 	Retries        *retry.Settings   `yaml:"retries" doc:"How many times a failed request is tried again. Default: once, if its connection failed."`
 	Breaker        *breaker.Settings `yaml:"breaker" doc:"A breaker for this route's requests alone. Default: off."`
 	Fallbacks      []Fallback        `yaml:"fallback" doc:"What answers when the upstream cannot. Default: the gateway's error."`
+
+	// These need an upstream with `llm`.
+	Model string         `yaml:"model" doc:"The model to ask for, whichever the caller names. Default: the caller's."`
+	Free  []llm.FreePath `yaml:"free" doc:"Paths that cannot be metered and that pass a budget, such as GET /v1/models. Default: none."`
 }
 
 // Fallback is one entry of a route's `fallback`. It has one of an upstream and a reply.
@@ -150,7 +158,5 @@ func (Trouble) Choices() []string {
 
 // planned lists the keys that are refused by name because nothing acts on them yet.
 var planned = map[reflect.Type][]string{
-	reflect.TypeFor[Settings]():        {"rls"},
-	reflect.TypeFor[Upstream]():        {"llm"},
-	reflect.TypeFor[limits.Settings](): {"unit"},
+	reflect.TypeFor[Settings](): {"rls"},
 }

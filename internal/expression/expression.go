@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/textproto"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/expr-lang/expr"
@@ -14,6 +15,7 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
 )
@@ -31,6 +33,12 @@ type facts struct {
 	Consumer      string   `expr:"consumer"`
 	Groups        []string `expr:"groups"`
 	Tier          string   `expr:"tier"`
+
+	Model        string  `expr:"model"`
+	InputTokens  int     `expr:"input_tokens"`
+	OutputTokens int     `expr:"output_tokens"`
+	CachedTokens int     `expr:"cached_tokens"`
+	Spend        float64 `expr:"spend"`
 
 	Header func(string) string        `expr:"header"`
 	Cookie func(string) string        `expr:"cookie"`
@@ -54,7 +62,7 @@ func factsOf(req *gate.Request) *facts {
 	return &facts{
 		Method: strings.ToUpper(req.HTTP.Method), Host: rec.Host, Path: selector.Selector{Kind: selector.Path}.Value(req), IP: rec.Client.String(),
 		ContentLength: int(req.HTTP.ContentLength), Route: rec.Route, Upstream: rec.Upstream, Release: rec.Release,
-		Consumer: rec.Consumer, Groups: rec.Groups, Tier: rec.Tier,
+		Consumer: rec.Consumer, Groups: rec.Groups, Tier: rec.Tier, Model: rec.Model(),
 		Header: read(selector.Header), Cookie: read(selector.Cookie), Query: read(selector.Query), Claim: read(selector.Claim), Param: read(selector.Param),
 		From: func(text string) (bool, error) {
 			network, err := units.ParseNetwork(text)
@@ -90,6 +98,14 @@ func (e *Program) Compile(text []byte, wanted string, kinds ...reflect.Kind) (er
 		}
 	}
 	return fmt.Errorf("must give %s, and gives %v", wanted, gives)
+}
+
+// Reads reports whether the expression has any of the names.
+func (e Program) Reads(names ...string) bool {
+	return e.Given() && ast.Find(e.program.Node(), func(node ast.Node) bool {
+		identifier, isName := node.(*ast.IdentifierNode)
+		return isName && slices.Contains(names, identifier.Value)
+	}) != nil
 }
 
 // isFromNoNetwork finds a call that would fail for every request.
@@ -135,10 +151,23 @@ type Facts struct {
 	facts   *facts
 }
 
-// Run returns nil for an error.
+// Run returns nil for an error. A call's tokens are those that it is likely to use.
 func (e Program) Run(f *Facts) any {
+	var tokens record.Tokens
+	if forecast := f.Request.Forecast; forecast != nil {
+		tokens = forecast.Likely
+	}
+	return e.RunWith(f, tokens)
+}
+
+// RunWith is Run for a call of those tokens.
+func (e Program) RunWith(f *Facts, tokens record.Tokens) any {
 	if f.facts == nil {
 		f.facts = factsOf(f.Request)
+	}
+	f.facts.InputTokens, f.facts.OutputTokens, f.facts.CachedTokens, f.facts.Spend = int(tokens.Input), int(tokens.Output), int(tokens.Cached), 0
+	if tokens.Spend != nil {
+		f.facts.Spend = *tokens.Spend
 	}
 	value, _ := expr.Run(e.program, f.facts)
 	return value

@@ -54,10 +54,15 @@ type Request struct {
 	Params map[string]string
 	Claims Claims
 	Record *record.Record
+	// Forecast is nil unless this is a call to a language model that can be metered.
+	Forecast *Forecast
 	// Trial is set for a request that is only being explained. A gate must then answer as it would, and spend,
 	// hold and learn nothing.
 	Trial *Trial
 }
+
+// Forecast is what a call will use. The two are the same if it caps its output.
+type Forecast struct{ Least, Likely record.Tokens }
 
 // Trial is what an operator asks to have assumed.
 type Trial struct {
@@ -76,13 +81,15 @@ type Refusal struct {
 	Rule   string
 	// RetryAfter is zero where waiting will not help.
 	RetryAfter time.Duration
+	// Detail, if set, is told to the caller instead of the reason's own sentence. It is not recorded.
+	Detail string
 }
 
 // Result is how a request or an attempt went. The zero value is one that never reached the proxy.
 type Result struct {
 	// Status is the upstream's, or zero if it gave none. For gRPC it is the like of the call's own status.
 	Status int
-	// Provisional is set at the headers of a gRPC call whose status is still to come.
+	// Provisional is set at the headers of a gRPC call, or of a model's stream, which may yet report a failure.
 	Provisional bool
 	// Latency is the time that the upstream took to send headers, or had taken when the attempt ended.
 	Latency time.Duration
@@ -95,6 +102,8 @@ type Result struct {
 	// Retried is set if the attempt failed and another is about to be made.
 	Retried bool
 	Usage   record.Usage
+	// LLM is the account of a call to a language model, for the holds that last the whole request.
+	LLM *record.LLM
 }
 
 // Failed reports whether the upstream is to blame: it answered 5xx, or did not answer.

@@ -56,7 +56,7 @@ func StatusOfCall(header http.Header) (code int, given bool) {
 }
 
 // writeGRPC sends a reply that is nothing but headers, as gRPC does for a call that fails at once.
-func writeGRPC(w http.ResponseWriter, contentType string, problem details, wait time.Duration) {
+func writeGRPC(w http.ResponseWriter, contentType string, problem Details, wait time.Duration) {
 	header := w.Header()
 	header.Set("Content-Type", contentType)
 	setStatus(header, "", problem.Reason, problem.Rule)
@@ -73,7 +73,7 @@ func EndCall(w http.ResponseWriter, reason record.Reason, rule string, begun boo
 	if begun {
 		setStatus(w.Header(), http.TrailerPrefix, reason, rule)
 	} else {
-		writeGRPC(w, grpcContentType, details{Reason: reason, Rule: rule}, 0)
+		writeGRPC(w, grpcContentType, Details{Reason: reason, Rule: rule}, 0)
 	}
 }
 

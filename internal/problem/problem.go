@@ -2,6 +2,7 @@
 package problem
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"regexp"
@@ -31,7 +32,11 @@ func RequestID(header http.Header) string {
 	return uuid.NewString()
 }
 
-type details struct {
+// Shape makes the body of a refusal for callers who do not read problem details, and adds what headers they do read.
+type Shape func(details Details, wait time.Duration, header http.Header) []byte
+
+// Details is the body of a refusal.
+type Details struct {
 	Type       string        `json:"type"`
 	Title      string        `json:"title"`
 	Status     int           `json:"status"`
@@ -42,11 +47,11 @@ type details struct {
 	RetryAfter int64         `json:"retry_after,omitempty"`
 }
 
-// Write sends a refusal in the form that the request's caller reads, and returns the size of its body.
-func Write(w http.ResponseWriter, r *http.Request, refusal gate.Refusal, requestID string) int {
+// Write sends a refusal in the form that the request's caller reads, and returns the size of its body. shape may be nil.
+func Write(w http.ResponseWriter, r *http.Request, refusal gate.Refusal, requestID string, shape Shape) int {
 	meaning := record.Reasons[refusal.Reason]
-	body := details{
-		Type: "about:blank", Title: http.StatusText(meaning.Status), Status: meaning.Status, Detail: meaning.Detail,
+	body := Details{
+		Type: "about:blank", Title: http.StatusText(meaning.Status), Status: meaning.Status, Detail: cmp.Or(refusal.Detail, meaning.Detail),
 		Reason: refusal.Reason, Rule: refusal.Rule, RequestID: requestID,
 	}
 	header := w.Header()
@@ -63,9 +68,15 @@ func Write(w http.ResponseWriter, r *http.Request, refusal gate.Refusal, request
 		writeGRPC(w, contentType, body, refusal.RetryAfter)
 		return 0
 	}
-	encoded, _ := json.Marshal(body) // strings and integers always encode
+	var encoded []byte
+	if shape != nil {
+		encoded = shape(body, refusal.RetryAfter, header)
+		header.Set("Content-Type", "application/json")
+	} else {
+		encoded, _ = json.Marshal(body) // strings and integers always encode
+		header.Set("Content-Type", "application/problem+json")
+	}
 	encoded = append(encoded, '\n')
-	header.Set("Content-Type", "application/problem+json")
 	header.Set("Content-Length", strconv.Itoa(len(encoded)))
 	header.Set("Cache-Control", "no-store")
 	w.WriteHeader(meaning.Status)

@@ -49,6 +49,13 @@ const (
 	TLSFailed           Reason = "tls_failed"
 	AmbiguousPath       Reason = "ambiguous_path"
 	MissingKey          Reason = "missing_key"
+	BadModelCall        Reason = "bad_model_call"
+	Untranslatable      Reason = "untranslatable"
+	NeverFits           Reason = "never_fits"
+	UnpricedModel       Reason = "unpriced_model"
+	Unmetered           Reason = "unmetered"
+	ProviderThrottled   Reason = "provider_throttled"
+	ProviderKeyRefused  Reason = "provider_key_refused"
 	Unauthenticated     Reason = "unauthenticated"
 	Forbidden           Reason = "forbidden"
 	CORSRefused         Reason = "cors_refused"
@@ -96,6 +103,13 @@ var Reasons = map[Reason]Meaning{
 	TLSFailed:           {http.StatusBadRequest, Client, "The TLS handshake failed."},
 	AmbiguousPath:       {http.StatusBadRequest, Gateway, "The path can be read in more than one way."},
 	MissingKey:          {http.StatusBadRequest, Gateway, "The request lacks the value that a limit counts by."},
+	BadModelCall:        {http.StatusBadRequest, Client, "The call to the model cannot be read."},
+	Untranslatable:      {http.StatusBadRequest, Gateway, "The call cannot be carried over to the provider."},
+	NeverFits:           {http.StatusBadRequest, Gateway, "The call needs more than a budget ever admits."},
+	UnpricedModel:       {http.StatusBadRequest, Gateway, "The model has no price, so it cannot be charged to a budget in money."},
+	Unmetered:           {http.StatusForbidden, Gateway, "The route has a budget, and what this path uses cannot be metered."},
+	ProviderThrottled:   {http.StatusTooManyRequests, Gateway, "The provider takes no more calls for now."},
+	ProviderKeyRefused:  {http.StatusBadGateway, Upstream, "The provider does not accept the gateway's key."},
 	Unauthenticated:     {http.StatusUnauthorized, Gateway, "The request has no valid credentials."},
 	Forbidden:           {http.StatusForbidden, Gateway, "The caller is not allowed to use this route."},
 	CORSRefused:         {http.StatusForbidden, Gateway, "The origin, method or headers are not allowed across origins."},

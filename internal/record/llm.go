@@ -1,5 +1,10 @@
 package record
 
+import (
+	"math"
+	"strconv"
+)
+
 // LLM is the account of a call to a language model. It holds no prompt or completion.
 type LLM struct {
 	// API is empty for a call that cannot be metered, and Operation is its name in spans.
@@ -49,6 +54,9 @@ const (
 	Refunded Metering = "refunded"
 )
 
+// Total returns the input and the output together.
+func (t Tokens) Total() int64 { return t.Input + t.Output }
+
 // Unit is what a limit counts.
 type Unit string
 
@@ -59,5 +67,22 @@ const (
 	InMoney  Unit = "money"
 )
 
-// Millionths is how many a limit in money counts for each whole unit of its currency.
-const Millionths = 1_000_000
+// Scale returns how many a limit counts for each one that its settings name.
+func (u Unit) Scale() float64 {
+	if u == InMoney {
+		return 1e6
+	}
+	return 1
+}
+
+// Text returns what a limit has counted as its settings would have it, with any unit but requests.
+func (u Unit) Text(count float64) string {
+	if u == InMoney {
+		return strconv.FormatFloat(math.Round(count)/u.Scale(), 'f', -1, 64) + " in money"
+	}
+	number := strconv.FormatFloat(math.Round(count*1000)/1000, 'f', -1, 64)
+	if u == InTokens {
+		return number + " tokens"
+	}
+	return number
+}

@@ -1,7 +1,7 @@
 // Package record defines the one typed account of a request.
 //
 // The access log, spans, metrics and summaries all derive from a [Record]. The request's goroutine fills it
-// in; once reported it is read-only. It holds no header, body or query value, so it is safe to show.
+// in; once reported it is read-only. It holds no header, body or query value but a model's name, so it is safe to show.
 package record
 
 import (
@@ -36,6 +36,8 @@ type Record struct {
 
 	Fallback *Fallback  `json:"fallback,omitempty"`
 	Mirror   *Mirroring `json:"mirror,omitempty"`
+	// LLM is set on a route to a language model, or once a route has been chosen by the model.
+	LLM *LLM `json:"llm,omitempty"`
 	// Conversions are the goals whose rules the reply met.
 	Conversions []Conversion `json:"conversions,omitempty"`
 
@@ -66,6 +68,14 @@ func (r *Record) Destination() (upstream, release string) {
 	return r.Upstream, r.Release
 }
 
+// Model returns the one that a call asks for, or "".
+func (r *Record) Model() string {
+	if r.LLM == nil {
+		return ""
+	}
+	return r.LLM.Model
+}
+
 // OwnAttempts returns those at the route's own upstream.
 func (r *Record) OwnAttempts() []Attempt {
 	if i := slices.IndexFunc(r.Attempts, func(a Attempt) bool { return a.Fallback }); i >= 0 {
@@ -94,6 +104,8 @@ type Verdict struct {
 	Limit      int64  `json:"limit,omitempty"`
 	Used       int64  `json:"used,omitempty"`
 	RetryAfter Millis `json:"retry_after_ms,omitempty"`
+	// Unit is that of Limit, Used and Cost. With one, Cost is what was set aside for the call.
+	Unit Unit `json:"unit,omitempty" enum:"tokens,money"`
 	// Cause is a fixed phrase, from a rule that can refuse for more than one.
 	Cause string `json:"cause,omitempty"`
 	// Alone marks a global limit that this node judged by itself because Redis was failing.
@@ -148,6 +160,8 @@ type Attempt struct {
 	Start    time.Time `json:"-"`
 	Release  string    `json:"release"`
 	Endpoint string    `json:"endpoint"`
+	// Account stands for the provider's key that was used.
+	Account string `json:"account,omitempty"`
 	// Path is the one sent upstream.
 	Path string `json:"-"`
 	// Sent is false only if it is certain that the endpoint received nothing.

@@ -15,7 +15,6 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/gate"
 )
 
@@ -30,6 +29,7 @@ const (
 	Route    Kind = "route"
 	Method   Kind = "method"
 	Path     Kind = "path"
+	Model    Kind = "model"
 	Header   Kind = "header"
 	Cookie   Kind = "cookie"
 	Query    Kind = "query"
@@ -43,14 +43,14 @@ type Selector struct {
 	Name string
 }
 
-var errUnknown = errors.New("is not a selector; use ip, consumer, group, route, method, path, header:NAME, cookie:NAME, query:NAME, claim:NAME or param:NAME")
+var errUnknown = errors.New("is not a selector; use ip, consumer, group, route, method, path, model, header:NAME, cookie:NAME, query:NAME, claim:NAME or param:NAME")
 
 // UnmarshalText reads KIND or KIND:NAME.
 func (s *Selector) UnmarshalText(text []byte) error {
 	word, name, _ := strings.Cut(string(text), ":")
 	kind, name := Kind(strings.ToLower(strings.TrimSpace(word))), strings.TrimSpace(name)
 	switch kind {
-	case IP, Consumer, Group, Route, Method, Path:
+	case IP, Consumer, Group, Route, Method, Path, Model:
 		if name != "" {
 			return errors.New("takes no name after the colon")
 		}
@@ -64,8 +64,6 @@ func (s *Selector) UnmarshalText(text []byte) error {
 		if (kind == Header || kind == Cookie) && !httpguts.ValidHeaderFieldName(name) {
 			return errors.New("is not a valid " + string(kind) + " name")
 		}
-	case "model":
-		return errors.New(check.NotBuilt)
 	default:
 		return errUnknown
 	}
@@ -81,7 +79,7 @@ func (*Selector) Spellings(typed string) []string {
 	if _, name, ok := strings.Cut(typed, ":"); ok {
 		return []string{"header:" + name, "cookie:" + name, "query:" + name, "claim:" + name, "param:" + name}
 	}
-	return []string{string(IP), string(Consumer), string(Group), string(Route), string(Method), string(Path)}
+	return []string{string(IP), string(Consumer), string(Group), string(Route), string(Method), string(Path), string(Model)}
 }
 
 // Value returns the selected value, or "" if the request has none.
@@ -101,6 +99,9 @@ func (s Selector) Value(req *gate.Request) string {
 		return req.HTTP.Method
 	case Path:
 		return cmp.Or(strings.TrimSuffix(withoutParameters(req.Path), "/"), "/")
+	case Model:
+		// Some providers ignore the case, which a caller could vary to get a new counter.
+		return strings.ToLower(req.Record.Model())
 	case Header:
 		if s.Name == "Host" {
 			return req.Record.Host

@@ -54,10 +54,11 @@ type Connections struct {
 
 // Traffic is the state of the chain.
 type Traffic struct {
-	Routes   int      `json:"routes"`
-	InFlight int64    `json:"in_flight"`
-	Counters Counters `json:"counters"`
-	Protect  Load     `json:"protect"`
+	Routes    int      `json:"routes"`
+	InFlight  int64    `json:"in_flight"`
+	Counters  Counters `json:"counters"`
+	Protect   Load     `json:"protect"`
+	CallBytes int64    `json:"llm_memory_bytes" doc:"What the bodies of calls to language models hold"`
 	Protection
 	Certificates map[string]time.Time `json:"certificates,omitempty" doc:"When the certificate files for each name expire"`
 }
@@ -100,6 +101,7 @@ type Counters struct {
 // Upstream is the state of one upstream.
 type Upstream struct {
 	Name     string    `json:"name"`
+	Provider string    `json:"provider,omitempty" doc:"Set for an upstream of language models"`
 	Shed     *Shed     `json:"shed,omitempty"`
 	Releases []Release `json:"releases"`
 	Rollout  *Rollout  `json:"rollout,omitempty"`
@@ -143,6 +145,9 @@ type Release struct {
 	Addresses []Address `json:"addresses" doc:"Those of the endpoints, as far as they have been looked up"`
 	Breaker   string    `json:"breaker,omitempty" enum:"closed,open,half_open"`
 	Forced    bool      `json:"forced,omitempty" doc:"An operator holds the breaker so"`
+	// These are for an upstream of language models.
+	Accounts      []Account         `json:"accounts,omitempty"`
+	ModelBreakers map[string]string `json:"model_breakers,omitempty" doc:"The state of those that are not closed, by model"`
 }
 
 // Address is the state of one address of a release.

@@ -35,6 +35,8 @@ type Want struct {
 	Tried []string
 	// Again allows one of those if there is no other, and the last one only if it is alone.
 	Again bool
+	// Only, if set, is the endpoint whose address it must be, as InService names it.
+	Only string
 }
 
 // Pick returns an address for an attempt, or nil if there is none. It may wait for a name to be looked up, until ctx
@@ -58,24 +60,36 @@ func (p *Pool) Offers(want Want) bool {
 	return found
 }
 
+// InService returns the endpoints that have an address to give, besides those that were tried. It may wait as Pick does.
+func (p *Pool) InService(ctx context.Context, tried []string) (endpoints []string) {
+	p.lock(ctx)
+	defer p.mu.Unlock()
+	for _, s := range p.lineUp(tried, "", p.Now()).seats {
+		endpoints = append(endpoints, s.Endpoint.String())
+	}
+	return endpoints
+}
+
 // AllDown reports whether there are addresses, and the health checks have taken every one out.
 func (p *Pool) AllDown() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.seats) > 0 && len(p.lineUp(nil, p.Now()).seats) == 0
+	return len(p.seats) > 0 && len(p.lineUp(nil, "", p.Now()).seats) == 0
 }
 
 func (p *Pool) choose(want Want, takeTurn bool) (seat, bool) {
 	now, l := p.Now(), &p.lineup
-	if l.epoch != p.epoch || !now.Before(l.until) {
-		*l = p.lineUp(nil, now)
+	if want.Only != "" {
+		l = new(p.lineUp(nil, want.Only, now))
+	} else if l.epoch != p.epoch || !now.Before(l.until) {
+		*l = p.lineUp(nil, "", now)
 	}
 	if len(want.Tried) > 0 {
 		// A retry goes to the next in the list, where a name's addresses alternate their families. It takes no turn, or
 		// a dead address would be first in line for every request.
-		others := p.lineUp(want.Tried, now)
+		others := p.lineUp(want.Tried, want.Only, now)
 		if len(others.seats) == 0 && want.Again {
-			others = p.lineUp(want.Tried[len(want.Tried)-1:], now)
+			others = p.lineUp(want.Tried[len(want.Tried)-1:], want.Only, now)
 		}
 		if len(others.seats) > 0 || !want.Again {
 			l = &others
@@ -95,7 +109,7 @@ func (p *Pool) choose(want Want, takeTurn bool) (seat, bool) {
 
 // lineUp leaves out those that were tried, and starts after the last of them. It takes the best priority that has an
 // address in service. Failing that it takes those that are ejected, since ejection is a guess.
-func (p *Pool) lineUp(tried []string, now time.Time) lineup {
+func (p *Pool) lineUp(tried []string, only string, now time.Time) lineup {
 	l, start, best := lineup{epoch: p.epoch, until: now.Add(lineupLife), even: true}, 0, math.MaxInt
 	if len(tried) > 0 {
 		start = slices.IndexFunc(p.seats, func(s seat) bool { return s.Dial == tried[len(tried)-1] }) + 1
@@ -106,7 +120,7 @@ func (p *Pool) lineUp(tried []string, now time.Time) lineup {
 		if now.Before(s.ejectedUntil) && !p.Eject.off {
 			rank += len(p.seats)
 		}
-		if s.down && p.Health != nil || slices.Contains(tried, s.Dial) || rank > best {
+		if s.down && p.Health != nil || slices.Contains(tried, s.Dial) || rank > best || only != "" && s.Endpoint.String() != only {
 			continue
 		}
 		if rank < best {

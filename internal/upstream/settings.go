@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/secret"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
 )
@@ -17,8 +18,9 @@ const maxWeight = 1_000_000
 
 // Member is one entry of `endpoints`.
 type Member struct {
-	Endpoint Endpoint `yaml:"url" doc:"The endpoint, such as http://127.0.0.1:3000."`
-	Weight   int      `yaml:"weight" doc:"Its share of requests against the others, for each of its addresses. Default: 1."`
+	Endpoint Endpoint      `yaml:"url" doc:"The endpoint, such as http://127.0.0.1:3000."`
+	Weight   int           `yaml:"weight" doc:"Its share of requests against the others, for each of its addresses. Default: 1."`
+	Keys     []secret.Text `yaml:"api_key" doc:"The keys of this deployment of a language model. Default: those under llm."`
 }
 
 // UnmarshalShorthand reads an endpoint alone.

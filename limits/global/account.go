@@ -148,7 +148,7 @@ func (s *Store) learn(j *job, flow float64, abandoned bool) {
 
 // outdatedBy reports whether a later request has brought the account another policy than the job's.
 func (j *job) outdatedBy(latest limits.Claim) bool {
-	fromRequest := j.op.Verb == limits.Take || j.op.Verb == limits.Give
+	fromRequest := j.op.Verb == limits.Take || j.op.Verb == limits.Give || j.op.Verb == limits.Force && j.claim.Reserves
 	return fromRequest && j.claim.Policy.Kind != limits.Concurrency && *j.claim.Policy != *latest.Policy
 }
 

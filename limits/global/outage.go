@@ -68,7 +68,7 @@ func (s *Store) takeAlone(claim limits.Claim, a *account) (grant limits.Grant) {
 	case claim.Policy.Kind == limits.Concurrency:
 		return s.placeAlone(claim, a)
 	case claim.OnFailure == limits.Allow:
-		grant.Undo = func() {}
+		grant.Undo, grant.Correct = func() {}, func(int64) {}
 	default:
 		own := s.share(claim, a)
 		if claim.Policy.Kind == limits.Quota && claim.Cost > own.Policy.Capacity {
@@ -81,10 +81,16 @@ func (s *Store) takeAlone(claim limits.Claim, a *account) (grant limits.Grant) {
 	}
 	// A debt that the table has no room for lands on a counter that is nobody's, and is lost.
 	result, owed := s.Owed.Apply(claim, limits.Op{Verb: limits.Force, Count: claim.Cost})
-	undo := grant.Undo
+	undo, correct := grant.Undo, grant.Correct
 	grant.Undo = func() {
 		undo()
-		s.Owed.Apply(owed, limits.Op{Verb: limits.Give, Count: claim.Cost, Stamp: result.Portions[0].Stamp})
+		s.Owed.Correct(owed, -claim.Cost, result.Portions[0].Stamp)
+	}
+	if claim.Reserves {
+		grant.Correct = func(by int64) {
+			correct(by)
+			s.Owed.Correct(owed, by, result.Portions[0].Stamp)
+		}
 	}
 	return grant
 }

@@ -98,8 +98,19 @@ func (s *Store) Take(_ context.Context, claim limits.Claim) limits.Grant {
 		portion := result.Portions[0]
 		// Waiting for the refund lets whatever the caller does next, on any node, find it made.
 		grant.Delay, grant.Undo = portion.After, func() { s.ask(giveBack(a.latestClaim(), a, portion)) }
+		if claim.Reserves {
+			grant.Correct = func(by int64) { s.correct(a, by, portion.Stamp) }
+		}
 	}
 	return grant
+}
+
+// correct does not wait, since a reply does. This node's next call for the counter goes after it.
+func (s *Store) correct(a *account, by, stamp int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.refuseUntil = time.Time{}
+	s.submit(&job{claim: a.claim, account: a, op: limits.Correction(by, stamp)})
 }
 
 func giveBack(claim limits.Claim, a *account, portion limits.Portion) *job {

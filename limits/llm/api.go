@@ -59,7 +59,7 @@ func APIOf(method, path string) *API {
 		return nil
 	}
 	for _, api := range apis {
-		if strings.HasSuffix(path, api.ending) {
+		if strings.EqualFold(path[max(0, len(path)-len(api.ending)):], api.ending) {
 			return api
 		}
 	}
@@ -67,7 +67,7 @@ func APIOf(method, path string) *API {
 }
 
 // modelSegment finds Gemini's model and Azure's deployment, which count whatever the body says.
-var modelSegment = regexp.MustCompile(`/models/([^/]+)(?::|%3[Aa])[A-Za-z]+/?$|/deployments/([^/]+)/`)
+var modelSegment = regexp.MustCompile(`(?i)/models/([^/]+)(?::|%3a)[a-z]+/?$|/deployments/([^/]+)/`)
 
 func findModel(path string) (start, end int) {
 	match := modelSegment.FindStringSubmatchIndex(path)
@@ -77,16 +77,19 @@ func findModel(path string) (start, end int) {
 	return max(match[2], match[4]), max(match[3], match[5])
 }
 
-// ModelInPath returns "" for a path that names none.
-func ModelInPath(path string) string {
+// ModelInPath returns "" for a path that names none. The error is a Mistake.
+func ModelInPath(path string) (string, error) {
 	start, end := findModel(path)
-	model, _ := url.PathUnescape(path[start:end]) // the gateway has refused a malformed path
-	return model
+	model, err := url.PathUnescape(path[start:end])
+	if err != nil || !usableModel(model) {
+		return "", errBadModel
+	}
+	return model, nil
 }
 
 // PathFor returns a path that names a model with another in its place, and any other as it is.
 func PathFor(path, model string) string {
-	if start, end := findModel(path); end > 0 && model != ModelInPath(path) {
+	if start, end := findModel(path); end > 0 && model != path[start:end] {
 		return path[:start] + url.PathEscape(model) + path[end:]
 	}
 	return path

@@ -25,6 +25,8 @@ type Mistake string
 
 func (m Mistake) Error() string { return string(m) }
 
+const errBadModel = Mistake("model is over 256 bytes long, or has a control character")
+
 // Call is what the gateway needs to know of a call's body.
 type Call struct {
 	Model string
@@ -148,7 +150,7 @@ func (p *parser) control(name string) (err error) {
 		f.number, _ = strconv.ParseFloat(string(value), 64) // one out of range is infinite
 	case f.kind == '"':
 		if p.Model = unquote(value); !usableModel(p.Model) {
-			err = Mistake("model is over 256 bytes long, or has a control character")
+			err = errBadModel
 		}
 	}
 	p.fields[name] = f

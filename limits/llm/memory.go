@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// memoryPerBody lets the largest body be read by a caller who is not known yet, and be translated.
+	// memoryPerBody lets the largest body be translated, and be read for a stranger: all of those have one such part.
 	memoryPerBody = 4
 	firstRead     = 16 << 10
 )
@@ -22,7 +22,7 @@ var (
 type Bounds struct{ Body, All int64 }
 
 // Memory counts what a node's calls hold. The zero value is ready.
-type Memory struct{ held atomic.Int64 }
+type Memory struct{ held, byStrangers atomic.Int64 }
 
 // Held returns the bytes.
 func (m *Memory) Held() int64 { return m.held.Load() }
@@ -32,24 +32,36 @@ type Claim struct {
 	Memory *Memory
 	// Limit is how full the memory may be made.
 	Limit int64
-	size  int64
+	// Stranger is set while nobody knows who is calling. Strangers cannot take the memory from the rest.
+	Stranger bool
+	size     int64
 }
 
 // Grow takes more, or reports that there is no room.
 func (c *Claim) Grow(bytes int64) bool {
-	if c.Memory.held.Add(bytes) > c.Limit {
-		c.Memory.held.Add(-bytes)
-		return false
+	fits := c.add(bytes)
+	if !fits {
+		c.add(-bytes)
 	}
-	c.size += bytes
-	return true
+	return fits
+}
+
+func (c *Claim) add(bytes int64) (fits bool) {
+	c.size, fits = c.size+bytes, c.Memory.held.Add(bytes) <= c.Limit
+	// The largest body takes one byte more than it has.
+	return (!c.Stranger || c.Memory.byStrangers.Add(bytes) <= c.Limit/memoryPerBody+1) && fits
+}
+
+// Vouch says that the caller has been let in.
+func (c *Claim) Vouch() {
+	if c.Stranger {
+		c.Stranger = false
+		c.Memory.byStrangers.Add(-c.size)
+	}
 }
 
 // Release gives all back.
-func (c *Claim) Release() {
-	c.Memory.held.Add(-c.size)
-	c.size = 0
-}
+func (c *Claim) Release() { c.add(-c.size) }
 
 // Read returns a whole body of the declared length, which is -1 if there is none. It claims memory as the bytes come, so
 // that declaring a large body holds none. before is called ahead of each read, with what has come so far.

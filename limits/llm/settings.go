@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/modelname"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/secret"
 	"github.com/tidegate/tidegate/internal/units"
@@ -41,9 +42,10 @@ type Settings struct {
 func (s *Settings) Check(at *check.Field) {
 	at.Require("provider", "openai")
 	CheckKeys(s.Keys, at.Key("api_key"))
+	seen := map[string]string{}
 	for _, pattern := range slices.Sorted(maps.Keys(s.Models)) {
 		field := at.Key("models").Key(pattern)
-		checkPattern(pattern, field)
+		checkPattern(pattern, seen, field)
 		CheckModel(s.Models[pattern], field)
 	}
 	if field := at.Key("base_path"); field.Present() && field.Known() && (!strings.HasPrefix(s.BasePath, "/") || strings.ContainsFunc(s.BasePath, func(r rune) bool {
@@ -85,24 +87,24 @@ func CheckModel(name string, at *check.Field) {
 	}
 }
 
-func checkPattern(pattern string, at *check.Field) {
-	if strings.Contains(strings.TrimSuffix(pattern, "*"), "*") {
-		at.KeyErrorf("%s has a * before its end; only the rest of a name can be left open", check.Quote(pattern))
+func checkPattern(pattern string, seen map[string]string, at *check.Field) {
+	if err := new(modelname.Pattern).UnmarshalText([]byte(pattern)); err != nil {
+		at.KeyErrorf("%s %v", check.Quote(pattern), err)
 	}
+	if other, twice := seen[strings.ToLower(pattern)]; twice {
+		at.KeyErrorf("%s is the same as %s; the names of models ignore case", check.Quote(pattern), check.Quote(other))
+	}
+	seen[strings.ToLower(pattern)] = pattern
 }
 
-// byModel finds the entry of that name, or else that of the longest pattern.
-func byModel[T any](entries map[string]T, model string) (entry T, found bool) {
-	if entry, found = entries[model]; found {
-		return entry, true
-	}
-	longest := -1
+// byModel finds the entry of that name, or else that of the longest pattern, and gives its rank.
+func byModel[T any](entries map[string]T, model string) (entry T, best int) {
 	for pattern, candidate := range entries {
-		if start, open := strings.CutSuffix(pattern, "*"); open && len(start) > longest && strings.HasPrefix(model, start) {
-			entry, longest = candidate, len(start)
+		if rank := modelname.Pattern(pattern).Rank(model); rank > best {
+			entry, best = candidate, rank
 		}
 	}
-	return entry, longest >= 0
+	return entry, best
 }
 
 // Rename returns what the provider calls a model.
@@ -147,9 +149,10 @@ func (s Shared) Check(at *check.Field) {
 	if bounds := s.Bounds(); bounds.All < memoryPerBody*bounds.Body {
 		at.Key("memory").Errorf("must be at least %d times `max_body`, which is %d MiB", memoryPerBody, (bounds.Body+1<<20-1)>>20)
 	}
+	seen := map[string]string{}
 	for _, pattern := range slices.Sorted(maps.Keys(s.Prices)) {
 		field := at.Key("prices").Key(pattern)
-		if checkPattern(pattern, field); field.Known() {
+		if checkPattern(pattern, seen, field); field.Known() {
 			field.Require("input", "2.50")
 			field.Require("output", "10")
 		}
@@ -160,10 +163,9 @@ func (s Shared) Check(at *check.Field) {
 func (s Shared) PriceOf(names ...string) *Price {
 	var general *Price
 	for _, name := range names {
-		price, found := byModel(s.Prices, name)
-		if every, given := s.Prices["*"]; found && (!given || price != every) {
+		if price, rank := byModel(s.Prices, name); rank > modelname.Every {
 			return &price
-		} else if found {
+		} else if rank == modelname.Every {
 			general = &price
 		}
 	}

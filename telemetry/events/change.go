@@ -55,6 +55,7 @@ type BreakerChanged struct {
 	Upstream string `json:"upstream"`
 	Release  string `json:"release,omitempty"`
 	Route    string `json:"route,omitempty"`
+	Model    string `json:"model,omitempty"`
 	From     string `json:"from"`
 	To       string `json:"to"`
 	Why      string `json:"why"`
@@ -71,6 +72,16 @@ type EndpointChanged struct {
 	Address   string `json:"address"`
 	Condition string `json:"condition"`
 	Cause     string `json:"cause,omitempty"`
+}
+
+// AccountResting says that a provider's key is being left alone for one model.
+type AccountResting struct {
+	Upstream string `json:"upstream"`
+	Release  string `json:"release"`
+	Account  string `json:"account"`
+	Model    string `json:"model"`
+	Cause    string `json:"cause"`
+	RestMS   int64  `json:"rest_ms"`
 }
 
 // ShedChanged says that an upstream's concurrency limit was set or lifted.
@@ -139,6 +150,7 @@ func (ProxyUntrusted) Kind() string     { return "proxy.untrusted" }
 func (OperatorActed) Kind() string      { return "operator.acted" }
 func (SeedIgnored) Kind() string        { return "config.ignored" }
 func (EndpointChanged) Kind() string    { return "endpoint.changed" }
+func (AccountResting) Kind() string     { return "account.resting" }
 func (NodeStarted) Kind() string        { return "node.started" }
 func (NodeStopping) Kind() string       { return "node.stopping" }
 func (ConfigApplied) Kind() string      { return "config.applied" }
@@ -150,6 +162,7 @@ func (RedisChanged) Kind() string       { return "redis.changed" }
 func (NATSChanged) Kind() string        { return "nats.changed" }
 
 func (o Outcome) Trouble() bool         { return !o.OK }
+func (AccountResting) Trouble() bool    { return true }
 func (ProxyUntrusted) Trouble() bool    { return true }
 func (OperatorActed) Trouble() bool     { return false }
 func (SeedIgnored) Trouble() bool       { return true }

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -124,4 +125,16 @@ func (a *Accounts) Offers(want Want, now time.Time) (ok bool, wait time.Duration
 		return false, wait
 	}
 	return true, 0
+}
+
+// AllRefused reports whether the provider last refused the key of every account that could take the call.
+func (a *Accounts) AllRefused(want Want) bool {
+	var room [16]candidate
+	name, candidates := modelKey(want.Model), a.eligible(room[:0], want)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return !slices.ContainsFunc(candidates, func(c candidate) bool {
+		m := c.member.models[name]
+		return m == nil || m.rest.cause != KeyRefused
+	})
 }
