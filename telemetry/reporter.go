@@ -17,6 +17,7 @@ import (
 	"github.com/tidegate/tidegate/internal/broker"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/status"
+	"github.com/tidegate/tidegate/telemetry/callers"
 	"github.com/tidegate/tidegate/telemetry/events"
 	"github.com/tidegate/tidegate/telemetry/recent"
 	"github.com/tidegate/tidegate/telemetry/traffic"
@@ -36,6 +37,7 @@ type Options struct {
 // Reporter is where every record and every change of state goes.
 type Reporter struct {
 	*Tracer
+	Callers callers.Tally
 	Recent  *recent.Store
 	Archive *traffic.Archive
 	Live    *traffic.Live
@@ -113,6 +115,7 @@ func (r *Reporter) ReopenAccessLog(target LogTarget) {
 // Report takes a finished record, which must not change afterwards.
 func (r *Reporter) Report(rec *record.Record) {
 	r.metrics.count(rec)
+	r.Callers.Add(rec)
 	r.tally.Add(rec, r.now)
 	r.Recent.Add(rec)
 	r.accessLog.offer(rec)

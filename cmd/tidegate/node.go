@@ -60,6 +60,7 @@ type node struct {
 	counting    *limits.Counting
 	savers      []*limits.Saver
 	saveError   atomic.Pointer[error]
+	lookout     *admin.Lookout
 	questions   admin.Questions
 	gateway     *gateway.Gateway
 	public      []*listen.Server
@@ -174,6 +175,9 @@ func (n *node) openGateway() (err error) {
 	}
 	n.gateway = gateway.New(options)
 	n.closers = append(n.closers, options.Forwarder.Close, n.gateway.Close)
+	if n.lookout, err = admin.NewLookout(n.roster, n.gateway, &n.reporter.Callers); err != nil {
+		return err
+	}
 	n.questions, err = admin.NewQuestions(n.roster, n.gateway)
 	return err
 }

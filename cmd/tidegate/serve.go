@@ -30,7 +30,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 	go func() {
 		failed <- n.admin.Serve(admin.Site(admin.Parts{
 			Node: n, Version: version(), Gateway: n.gateway, Keeper: n.keeper, Overlay: n.overlay, Roster: n.roster, Reporter: n.reporter, Search: n.search,
-			Questions: n.questions, Pilot: n.pilot, Attribution: n.attribution,
+			Questions: n.questions, Lookout: n.lookout, Pilot: n.pilot, Attribution: n.attribution,
 		}))
 	}()
 	reopen := make(chan os.Signal, 1)
@@ -39,6 +39,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 
 	ctx, stop := context.WithCancel(ctx)
 	var chores sync.WaitGroup
+	chores.Go(func() { n.lookout.Run(ctx) })
 	chores.Go(func() { n.keeper.Run(ctx, n.hangups) })
 	chores.Go(func() { n.overlay.Run(ctx) })
 	chores.Go(func() { n.pilot.Run(ctx) })

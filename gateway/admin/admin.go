@@ -1,4 +1,4 @@
-// Package admin serves the admin listener: probes and metrics, which are open, and /api/v1, which is not.
+// Package admin serves the admin listener: probes, metrics and the console's files, which are open, and /api/v1, which is not.
 package admin
 
 import (
@@ -7,6 +7,7 @@ import (
 	"path"
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
@@ -52,6 +53,7 @@ type Parts struct {
 	Reporter  *telemetry.Reporter
 	Search    *recent.Search
 	Questions Questions
+	Lookout   *Lookout
 	Pilot     *releases.Pilot
 
 	Attribution *attribution.Service
@@ -82,10 +84,12 @@ func Site(parts Parts) listen.Site {
 	reads := []string{http.MethodGet, http.MethodHead}
 	engine.Match(reads, "/healthz", func(c *gin.Context) { c.String(http.StatusOK, "ok\n") })
 	engine.Match(reads, "/readyz", func(c *gin.Context) { problem.WriteReadiness(c.Writer, s.Node.Ready()) })
-	engine.Match(reads, "/metrics", gin.WrapH(s.Reporter.Metrics()))
+	metrics := sync.OnceValue(s.Reporter.Metrics) // OpenAPI has no reporter
+	engine.Match(reads, "/metrics", func(c *gin.Context) { metrics().ServeHTTP(c.Writer, c.Request) })
 
 	s.api = humagin.NewWithGroup(engine, engine.Group(Root), apiConfig(parts.Version))
 	s.api.UseMiddleware(s.authorise, vet)
+	s.registerConsole(engine)
 	s.registerNodes()
 	s.registerConfig()
 	s.registerSchema()

@@ -25,6 +25,7 @@ const introduction = `Tidegate demo: a small shop behind the gateway. %[5]s
   gateway  http://%[1]s
   admin    http://%[2]s
   config   %[3]s (edits go live)
+  console  http://%[2]s/#token=%[4]s
 
 Try a normal reply, the candidate release, and a limit of two a minute:
   curl -i http://%[1]s/products -H 'X-User-Id: 2'

@@ -10,7 +10,8 @@ import (
 
 // View says which traffic to count, and how to divide it.
 type View struct {
-	By       string `query:"by" enum:"route,rule,upstream,release" default:"route"`
+	By       string `query:"by" enum:"route,rule,gate,upstream,release" default:"route" doc:"A gate is a rule on one route"`
+	Rule     string `query:"rule" doc:"By rule or gate, list only this rule"`
 	Route    string `query:"route" doc:"Count only this route's traffic"`
 	Upstream string `query:"upstream" doc:"Count only this upstream's traffic"`
 	Release  string `query:"release" doc:"Count only this release's traffic"`
@@ -46,6 +47,7 @@ type Label struct {
 	Name     string `json:"name" doc:"Empty for requests that had no such thing"`
 	Upstream string `json:"upstream,omitempty" doc:"That of a release"`
 	Gate     string `json:"gate,omitempty" doc:"That of a rule"`
+	Route    string `json:"route,omitempty" doc:"That of a gate"`
 }
 
 // Group is the traffic of one route, rule, upstream or release.
@@ -72,9 +74,15 @@ func (v View) each(s slice, count func(*Label, counts)) {
 		}
 		count(nil, r.Counts)
 		switch v.By {
-		case "rule":
+		case "rule", "gate":
 			for _, rule := range r.Rules {
-				count(&Label{Name: rule.Rule, Gate: rule.Gate}, rule.Counts)
+				label := Label{Name: rule.Rule, Gate: rule.Gate}
+				if v.By == "gate" {
+					label.Route = r.Route
+				}
+				if is(v.Rule, rule.Rule) {
+					count(&label, rule.Counts)
+				}
 			}
 		case "upstream":
 			count(&Label{Name: r.Upstream}, r.Counts)
@@ -121,7 +129,7 @@ func (d *divider) add(s slice) {
 
 func (d *divider) breakdown() Breakdown {
 	labels := slices.SortedFunc(maps.Keys(d.groups), func(a, b Label) int {
-		return cmp.Or(cmp.Compare(d.groups[b].Requests, d.groups[a].Requests), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Upstream+a.Gate, b.Upstream+b.Gate))
+		return cmp.Or(cmp.Compare(d.groups[b].Requests, d.groups[a].Requests), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Upstream+a.Gate+a.Route, b.Upstream+b.Gate+b.Route))
 	})
 	b := Breakdown{Total: d.total.figures(), Groups: []Group{}, Omitted: max(0, len(labels)-d.Top), Nodes: len(d.nodes)}
 	for _, label := range labels[:len(labels)-b.Omitted] {
