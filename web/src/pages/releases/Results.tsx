@@ -1,0 +1,90 @@
+import { Download } from "lucide-react";
+import { api, body } from "../../api/client";
+import { useResults } from "../../api/queries";
+import { count, sentence } from "../../lib/format";
+import { setParams, useParam } from "../../lib/url";
+import { Card } from "../../ui/Card";
+import { Loaded } from "../../ui/Loaded";
+import { Empty, Notice } from "../../ui/Notice";
+import { Scope } from "../../ui/Scope";
+import { toast } from "../../ui/Toasts";
+import { ComparisonView } from "./ComparisonView";
+
+async function download(upstream: string) {
+  const csv = await body(api.GET("/results/{upstream}", { params: { path: { upstream }, query: { format: "csv" } }, parseAs: "blob" }));
+  const href = URL.createObjectURL(csv);
+  Object.assign(document.createElement("a"), { href, download: `${upstream}-results.csv` }).click();
+  URL.revokeObjectURL(href);
+}
+
+/** An upstream's comparisons. What may be wrong with the data comes before any of it. */
+export function Results({ upstream }: { upstream: string }) {
+  const query = useResults(upstream);
+  const all = useParam("results") === "all";
+  const own = query.data?.upstreams?.[0];
+  const comparisons = own?.comparisons ?? [];
+  const earlier = comparisons.filter((comparison) => !comparison.current).length;
+  const actions = comparisons.length > 0 && (
+    <>
+      {earlier > 0 && (
+        <button type="button" className="button compact" onClick={() => setParams({ results: all ? undefined : "all" })}>
+          {all ? "Hide" : "Show"} {count(earlier)} earlier
+        </button>
+      )}
+      <button
+        type="button"
+        className="button compact"
+        onClick={() => download(upstream).catch((error: Error) => toast(sentence(error.message), "bad"))}
+      >
+        <Download />
+        CSV
+      </button>
+    </>
+  );
+  return (
+    <Card
+      flush
+      title="Results"
+      scope={<Scope period="Since each comparison began" coverage={query.data?.health} query={query} />}
+      actions={actions}
+    >
+      <Loaded query={query}>
+        {({ health }) => {
+          const warnings = [...(health.warnings ?? []), ...(own?.health.warnings ?? [])];
+          const conversions = own?.health.conversions_received ? own.health : undefined;
+          return (
+            <>
+              {(warnings.length > 0 || conversions) && (
+                <div className="padded stack tight">
+                  {warnings.map((warning) => (
+                    <Notice key={warning} tone="warn">
+                      {warning}
+                    </Notice>
+                  ))}
+                  {conversions && (
+                    <p className="muted">
+                      Of {count(conversions.conversions_received)} conversions, {count(conversions.conversions_credited)} were credited,{" "}
+                      {count(conversions.duplicate_conversions)} were duplicates and {count(conversions.unmatched_conversions)} matched no
+                      user.
+                    </p>
+                  )}
+                </div>
+              )}
+              {comparisons.length === 0 && (
+                <Empty title="Nothing has been compared yet">
+                  Results begin when users are split between releases, or the groups of an experiment. Add <code>goals</code> to compare
+                  conversions too.
+                </Empty>
+              )}
+              {comparisons
+                .filter((comparison) => all || comparison.current)
+                .map((comparison) => (
+                  <ComparisonView key={comparison.id} comparison={comparison} />
+                ))}
+            </>
+          );
+        }}
+      </Loaded>
+    </Card>
+  );
+}

@@ -1,0 +1,71 @@
+import "./Sheet.css";
+import { X } from "lucide-react";
+import { type ReactNode, useId, useLayoutEffect, useRef } from "react";
+import { useUnloadWarning } from "../lib/useUnloadWarning";
+
+interface Props {
+  title: string;
+  onClose: () => void;
+  /** What to ask before closing, if that would lose something. */
+  loss?: string;
+  /** A small dialog in the middle, instead of a sheet at the side. */
+  small?: boolean;
+  onSubmit?: () => void;
+  /** The buttons at its foot, beside the one that closes it. */
+  actions?: ReactNode;
+  closeTitle?: string;
+  children: ReactNode;
+}
+
+/** A modal dialog, open for as long as it is rendered. */
+export function Sheet({ title, onClose, loss, small, onSubmit, actions, closeTitle = "Cancel", children }: Props) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  useUnloadWarning(!!loss);
+  useLayoutEffect(() => {
+    const element = dialog.current;
+    element?.showModal();
+    // Closing it while it is still in the page gives the focus back to whatever opened it.
+    return () => element?.close();
+  }, []);
+  const close = () => (!loss || confirm(loss)) && onClose();
+
+  return (
+    <dialog
+      ref={dialog}
+      className={small ? "sheet sheet-small" : "sheet"}
+      aria-labelledby={titleId}
+      onCancel={(event) => {
+        event.preventDefault();
+        event.stopPropagation();
+        close();
+      }}
+      // A browser closes a dialog by itself at a second Escape.
+      onClose={(event) => event.currentTarget.isConnected && !event.currentTarget.open && event.currentTarget.showModal()}
+    >
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          event.stopPropagation();
+          onSubmit?.();
+        }}
+      >
+        <div className="sheet-head">
+          <h2 id={titleId}>{title}</h2>
+          <button type="button" className="button icon" aria-label="Close" onClick={close}>
+            <X />
+          </button>
+        </div>
+        <div className="sheet-body stack">{children}</div>
+        {actions && (
+          <div className="sheet-foot row end">
+            <button type="button" className="button" onClick={close}>
+              {closeTitle}
+            </button>
+            {actions}
+          </div>
+        )}
+      </form>
+    </dialog>
+  );
+}

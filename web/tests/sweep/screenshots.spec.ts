@@ -1,0 +1,78 @@
+import { expect, test } from "@playwright/test";
+import { expectAccessible, settled, watchForFaults } from "../support/checks";
+import { type Process, tidegate } from "../support/process";
+
+const looks = {
+  light: { colorScheme: "light" },
+  dark: { colorScheme: "dark" },
+  phone: { colorScheme: "light", viewport: { width: 390, height: 800 }, hasTouch: true, isMobile: true },
+} as const;
+
+const views = {
+  overview: "/",
+  "overview-day": "/?last=24h",
+  routes: "/routes",
+  route: "/routes/search",
+  "route-form": "/routes?edit=routes/search",
+  requests: "/requests",
+  explain: "/explain?url=/products",
+  limits: "/limits",
+  limit: "/limits/per-user",
+  upstreams: "/upstreams",
+  shedder: "/upstreams/search",
+  breaker: "/upstreams/payments",
+  releases: "/releases",
+  release: "/releases/catalog",
+  consumers: "/consumers",
+  config: "/config",
+  yaml: "/config/yaml?at=limits",
+  history: "/config/history",
+  nodes: "/config/nodes",
+};
+
+test.describe.configure({ mode: "default" });
+
+let demo: Process;
+let [origin, fragment] = ["", ""];
+
+test.beforeAll(async () => {
+  demo = tidegate("demo", "--for", "15m");
+  [origin = "", fragment = ""] = await demo.printed(/console +(\S+)\/(#token=\S+)/);
+  // By then there has been a flood, an overload and an outage.
+  await demo.printed(/Payments is repaired/);
+});
+
+test.afterAll(() => demo.stop("SIGINT"));
+
+for (const [look, options] of Object.entries(looks)) {
+  test.describe(look, () => {
+    test.use(options);
+
+    test("every view under the demo's traffic is accessible and fits the screen", async ({ page }) => {
+      const faults = watchForFaults(page);
+      async function inspect(name: string) {
+        await settled(page);
+        await page.screenshot({ path: `screenshots/${look}/${name}.png`, fullPage: !(await page.getByRole("dialog").isVisible()) });
+        expect
+          .soft(await page.evaluate(() => document.documentElement.scrollWidth), `the width of ${name}`)
+          .toBe(page.viewportSize()?.width);
+        await expectAccessible(page);
+      }
+      await page.goto(origin);
+      await inspect("sign-in");
+      for (const [name, path] of Object.entries(views)) {
+        await page.goto(origin + path + fragment);
+        await inspect(name);
+      }
+      await page.goto(`${origin}/requests?reason=rate_limited`);
+      await page.getByRole("button", { name: "Pause" }).click();
+      await page.getByRole("table").getByRole("link").first().click();
+      await expect(page.getByRole("button", { name: "Lift the limit…" })).toBeVisible();
+      await inspect("story");
+      await page.getByRole("button", { name: "Lift the limit…" }).click();
+      await page.screenshot({ path: `screenshots/${look}/lift.png` });
+      await expectAccessible(page);
+      expect(faults).toEqual([]);
+    });
+  });
+}
