@@ -1,6 +1,18 @@
+import { readFileSync } from "node:fs";
 import { defineConfig } from "vite";
 
+const fontLicense = readFileSync("node_modules/@fontsource-variable/inter/LICENSE", "utf8");
+
 export default defineConfig({
+  plugins: [
+    {
+      // Vite lists the licences of scripts only.
+      name: "font-license",
+      generateBundle() {
+        this.emitFile({ type: "asset", name: "inter-license.txt", source: fontLicense });
+      },
+    },
+  ],
   build: {
     // The content security policy takes no data: address.
     assetsInlineLimit: 0,

@@ -42,7 +42,7 @@ export function plotOptions(frame: HTMLElement, series: Series[], look: Look, on
     padding: [8, 4, 0, 0],
     legend: { show: false },
     cursor: { sync: look.group ? { key: look.group } : undefined, y: false, drag: { x: false }, points: { show: false } },
-    hooks: { setCursor: [(plot) => onPoint(plot.cursor.idx ?? undefined)] },
+    hooks: { drawClear: look.stacked ? [(plot) => shadeUnknown(plot, paint("var(--sunken)"), axis)] : [], setCursor: [(plot) => onPoint(plot.cursor.idx ?? undefined)] },
     scales: { y: { range: (_plot, _least, most) => [0, most > 0 ? most * 1.08 : 1] } },
     axes: [
       { ...axis, size: 24, space: 90, grid: { show: false }, values: timeLabels },
@@ -78,4 +78,24 @@ function timeLabels(plot: uPlot, ticks: number[], _axis: number, _space: number,
 function lonePoints(plot: uPlot, index: number) {
   const values = Array.from(plot.data[index] ?? []);
   return values.flatMap((value, i) => (value != null && values[i - 1] == null && values[i + 1] == null ? [i] : []));
+}
+
+/** Sets the times of which nothing is known apart from those without traffic, which a stack draws as nothing too. */
+function shadeUnknown(plot: uPlot, shade: string, { stroke, font }: { stroke: string; font: string }) {
+  const { ctx, bbox, data } = plot;
+  const [times, values = []] = data;
+  const at = (i: number) => plot.valToPos(times[Math.max(0, Math.min(i, times.length - 1))] ?? 0, "x", true);
+  ctx.save();
+  ctx.font = font.replace(/^\d+/, (size) => String(Number(size) * devicePixelRatio));
+  ctx.textAlign = "center";
+  for (let start = 0, end = 0; start < times.length; start = ++end) {
+    while (end < times.length && values[end] == null) end++;
+    if (end === start) continue;
+    const [left, right] = [at(start - 1), at(end)];
+    ctx.fillStyle = shade;
+    ctx.fillRect(left, bbox.top, right - left, bbox.height);
+    ctx.fillStyle = stroke;
+    if (right - left > 70 * devicePixelRatio) ctx.fillText("No data", (left + right) / 2, bbox.top + 16 * devicePixelRatio);
+  }
+  ctx.restore();
 }

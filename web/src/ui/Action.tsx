@@ -25,7 +25,8 @@ export function Action({ need, onClick, look = "", label, busy, children }: Prop
       aria-disabled={!!obstacle || busy}
       title={obstacle ?? label}
       onClick={(event) => {
-        if (obstacle || busy) event.preventDefault();
+        // By the second click of a double one, another button may be under the pointer.
+        if (obstacle || busy || event.detail > 1) event.preventDefault();
         else onClick?.();
         if (obstacle) toast(obstacle, "plain");
       }}

@@ -25,6 +25,8 @@ export function Sheet({ title, onClose, loss, small, onSubmit, actions, closeTit
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();
+    // The first thing that has to be typed takes the focus, or else the title.
+    (element?.querySelector<HTMLElement>("input:invalid") ?? element?.querySelector("h2"))?.focus();
     // Closing it while it is still in the page gives the focus back to whatever opened it.
     return () => element?.close();
   }, []);
@@ -51,7 +53,7 @@ export function Sheet({ title, onClose, loss, small, onSubmit, actions, closeTit
         }}
       >
         <div className="sheet-head">
-          <h2 id={titleId}>{title}</h2>
+          <h2 id={titleId} tabIndex={-1}>{title}</h2>
           <button type="button" className="button icon" aria-label="Close" onClick={close}>
             <X />
           </button>

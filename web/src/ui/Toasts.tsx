@@ -1,5 +1,6 @@
 import "./Toasts.css";
 import { X } from "lucide-react";
+import { useEffect, useRef } from "react";
 import { createStore } from "../lib/store";
 import type { Tone } from "./Badge";
 import { toneIcons } from "./Notice";
@@ -19,9 +20,16 @@ export function toast(text: string, tone: Tone = "good") {
 }
 
 export function Toasts() {
+  const frame = useRef<HTMLDivElement>(null);
+  const all = toasts.useValue();
+  // Opening it anew puts it over any dialog.
+  useEffect(() => {
+    if (all.length > 0) frame.current?.hidePopover();
+    frame.current?.showPopover();
+  }, [all]);
   return (
-    <div className="toasts" role="log" aria-label="Messages">
-      {toasts.useValue().map((shown) => {
+    <div ref={frame} popover="manual" className="toasts" role="log" aria-label="Messages">
+      {all.map((shown) => {
         const Icon = toneIcons[shown.tone];
         return (
           <div key={shown.text} className={`toast ${shown.tone}`}>

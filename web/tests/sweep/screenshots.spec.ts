@@ -22,7 +22,9 @@ const views = {
   shedder: "/upstreams/search",
   breaker: "/upstreams/payments",
   releases: "/releases",
-  release: "/releases/catalog",
+  weights: "/releases/catalog",
+  rollback: "/releases/reviews",
+  results: "/releases/basket",
   consumers: "/consumers",
   config: "/config",
   yaml: "/config/yaml?at=limits",
@@ -38,8 +40,8 @@ let [origin, fragment] = ["", ""];
 test.beforeAll(async () => {
   demo = tidegate("demo", "--for", "15m");
   [origin = "", fragment = ""] = await demo.printed(/console +(\S+)\/(#token=\S+)/);
-  // By then there has been a flood, an overload and an outage.
-  await demo.printed(/Payments is repaired/);
+  // By then there has been a flood, an overload, an outage and a rollback, and another rollout is beginning.
+  await demo.printed(/basket v2 is sound/);
 });
 
 test.afterAll(() => demo.stop("SIGINT"));

@@ -8,7 +8,7 @@ import { Figure } from "../../ui/Figure";
 type Counter = Schemas["Counter"];
 
 export function Meter({ counter: { used, limit } }: { counter: Counter }) {
-  const colour = used >= 0.9 * limit ? "var(--warn)" : "var(--passed)";
+  const colour = used >= 0.9 * limit ? "var(--full)" : "var(--passed)";
   return (
     <span className="meter">
       <Bar parts={[{ name: "used", value: used, colour }]} whole={limit} />

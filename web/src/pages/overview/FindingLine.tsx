@@ -30,7 +30,7 @@ export function FindingLine({ finding }: { finding: Finding }) {
       </div>
       <div className="row">
         {limit && <LiftMostRefused limit={limit} />}
-        <Link className="button compact" href={href} aria-label={`Look: ${title}`}>
+        <Link className="button compact finding-link" href={href} aria-label={`Look: ${title}`}>
           Look
         </Link>
       </div>

@@ -1,6 +1,6 @@
 import "./Findings.css";
 import { useReleases, useTraffic, useUpstreams } from "../../api/queries";
-import { count, plural } from "../../lib/format";
+import { plural } from "../../lib/format";
 import { lastMinute } from "../../lib/period";
 import { setParams, useParam } from "../../lib/url";
 import { useFleetTroubles } from "../../shell/fleetTroubles";
@@ -38,6 +38,9 @@ export function Findings() {
     sources.every((source) => source.data),
   );
   const Icon = toneIcons[tone];
+  // Whatever else is wrong, the limit that refuses most is never out of sight.
+  const topLimit = findings.find((finding) => finding.limit);
+  const listed = findings.filter((finding, i) => i < shown || finding === topLimit);
 
   return (
     <Card
@@ -50,15 +53,15 @@ export function Findings() {
       }
       scope={<Scope period={lastMinute.label} query={byRule} />}
       actions={
-        findings.length > fewShown && (
+        (listed.length < findings.length || shown > fewShown) && (
           <button type="button" className="button compact" onClick={() => setParams({ findings: shown === fewShown ? "all" : undefined })}>
-            {shown === fewShown ? `Show ${count(Math.min(findings.length, mostShown) - fewShown)} more` : "Show fewer"}
+            {shown === fewShown ? "Show more" : "Show fewer"}
           </button>
         )
       }
     >
       <ul className="lines">
-        {findings.slice(0, shown).map((finding) => (
+        {listed.map((finding) => (
           <FindingLine key={finding.id} finding={finding} />
         ))}
       </ul>

@@ -32,7 +32,7 @@ export function OverviewPage() {
       <InEffect />
       <Card title="Traffic" scope={plotScope}>
         <Totals total={onlyLive ? undefined : traffic.data?.total} now={live.current?.total} />
-        <div className="columns">
+        <div className="columns plots">
           <div className="stack tight">
             <h3 className="muted small">Requests each second</h3>
             <Loaded query={plotted}>{(known) => <TrafficChart line={known} />}</Loaded>

@@ -1,5 +1,5 @@
 import type { Figures } from "../../api/types";
-import { duration, percent, perSecond } from "../../lib/format";
+import { count, duration, percent } from "../../lib/format";
 import { refusedIn } from "../../lib/reasons";
 import { Figure } from "../../ui/Figure";
 import { Stat, Stats } from "../../ui/Stats";
@@ -15,13 +15,13 @@ export function Totals({ total, now }: { total?: Figures; now?: Figures }) {
   const refused = total && refusedIn(total.refused);
   return (
     <Stats>
-      <Stat title="Requests" note={latest(now?.requests, perSecond)}>
+      <Stat title="Requests" note={latest(now?.requests, count)}>
         <Figure value={total?.requests} />
       </Stat>
-      <Stat title="Refused" note={latest(now && refusedIn(now.refused), perSecond)}>
+      <Stat title="Refused" note={latest(now && refusedIn(now.refused), count)}>
         <Figure value={refused} /> {share(refused ?? 0)}
       </Stat>
-      <Stat title="Errors" note={latest(now?.errors, perSecond)}>
+      <Stat title="Errors" note={latest(now?.errors, count)}>
         <Figure value={total?.errors} alarming /> {share(total?.errors ?? 0)}
       </Stat>
       <Stat title="Latency, p99" note={latest(now?.latency_ms?.p99, duration)}>

@@ -76,21 +76,22 @@ export function upstreamFindings(upstreams: Schemas["Upstreams"]): Finding[] {
     const detail = forced ? "An operator is keeping requests away." : "The service was failing, and is being given time to recover.";
     return notClosed > 0 ? [{ id: `breaker ${name}`, tone: "bad", title, detail, href: pageOf(owner.section, owner.name) }] : [];
   });
-  return open.concat(
-    mergeUpstreams(upstreams).flatMap(({ name, shedding, unwell }) => {
-      const [href, found] = [pageOf("upstreams", name), [] as Finding[]];
-      if (unwell.length > 0) {
-        const title = `Upstream ${name} has ${plural(unwell.length, "address", "addresses")} out of service`;
-        found.push({ id: `down ${name}`, tone: "bad", title, detail: `${some(unwell)}.`, href });
-      }
-      if (shedding[0]) {
-        const { limit, latency_ms, baseline_ms } = shedding[0];
-        const detail = `It is held to ${count(limit)} in flight, and takes ${duration(latency_ms)} against a usual ${duration(baseline_ms)}.`;
-        found.push({ id: `shed ${name}`, tone: "warn", title: `Upstream ${name} is shedding${where(shedding.length)}`, detail, href });
-      }
-      return found;
-    }),
-  );
+  const merged = mergeUpstreams(upstreams);
+  const down = merged
+    .filter(({ unwell }) => unwell.length > 0)
+    .map(({ name, unwell }): Finding => {
+      const title = `Upstream ${name} has ${plural(unwell.length, "address", "addresses")} out of service`;
+      return { id: `down ${name}`, tone: "bad", title, detail: `${some(unwell)}.`, href: pageOf("upstreams", name) };
+    });
+  // The upstreams of a pool have one shedder.
+  const shedding = [...Map.groupBy(merged, (upstream) => upstream.shedder)].flatMap(([shedder, pool]): Finding[] => {
+    const [first, state] = [pool[0], pool[0]?.shedding[0]];
+    if (!first || !state) return [];
+    const title = `Load is being shed for ${some(pool.map(({ name }) => name))}${where(first.shedding.length)}`;
+    const detail = `The limit is ${count(state.limit)} in flight. Replies take ${duration(state.latency_ms)}, against a usual ${duration(state.baseline_ms)}.`;
+    return [{ id: `shed ${shedder}`, tone: "warn", title, detail, href: pageOf("upstreams", first.name) }];
+  });
+  return [...open, ...down, ...shedding];
 }
 
 /** A rollback is news for an hour. */

@@ -36,10 +36,12 @@ const latency = (id: "p50" | "p90" | "p99"): Column<Arm> => ({
   cell: (arm) => <Figure value={arm[`${id}_ms`] || undefined} format={duration} />,
 });
 
+export const titleOf = ({ by, experiment }: Comparison) => ({ release: "By release", group: `Experiment ${experiment}`, both: `Release and ${experiment}` })[by];
+
 export function ComparisonView({ comparison }: { comparison: Comparison }) {
-  const { id, by, experiment, control, started, last_seen, closed, current } = comparison;
+  const { id, by, control, started, last_seen, closed, current } = comparison;
   const arms = comparison.arms ?? [];
-  const title = { release: "By release", group: `Experiment ${experiment}`, both: `By release and group of ${experiment}` }[by];
+  const title = titleOf(comparison);
   const name: Column<Arm> = {
     id: "arm",
     title: by === "release" ? "Release" : "Group",
@@ -77,7 +79,9 @@ export function ComparisonView({ comparison }: { comparison: Comparison }) {
         <DataHealth of={comparison} />
       </div>
       <Table noun={`arms: ${title}`} prefix={`${id}-`} rows={arms} columns={columns} rowKey={(arm) => arm.name} empty={null} />
-      <GoalTables id={id} arms={arms} name={name} />
+      <div className="goals">
+        <GoalTables id={id} arms={arms} name={name} />
+      </div>
     </div>
   );
 }

@@ -6,16 +6,17 @@ import { Rate } from "./Rate";
 
 type Difference = Evidence["errors"];
 
-const points = (share: number) => `${share > 0 ? "+" : ""}${figure(Math.round(share * 10_000) / 100)}`;
+const points = (share: number) => `${share > 0 ? "+" : share < 0 ? "−" : ""}${figure(Math.round(Math.abs(share) * 10_000) / 100)}`;
 
 function conclusion({ lower, upper, overall, margin, alarm }: Difference): [Tone, string] {
-  if (alarm >= 1 || lower > margin) return ["bad", "Worse."];
+  if (lower > margin) return ["bad", "Worse."];
+  if (alarm >= 1) return ["bad", "Worse: too many of the users who were hit are its own."];
   return upper < margin && overall < margin ? ["good", "Within the margin."] : ["plain", "Not known yet."];
 }
 
 function Judged({ of }: { of: Difference }) {
   const [tone, words] = conclusion(of);
-  const range = `${points(of.lower)} to ${points(of.upper)} points, against a margin of ${points(of.margin)}`;
+  const range = `${points(of.lower)} to ${points(of.upper)} points; the dotted margin is ${points(of.margin)}`;
   const reach = Math.min(Math.max(-of.lower, of.upper, of.margin * 1.5), Math.max(of.margin * 6, Math.abs(of.candidate - of.baseline) * 2));
   return (
     <>

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { Arm, Effect, Schemas } from "../../api/types";
-import { figure, percent } from "../../lib/format";
+import { count, figure, percent } from "../../lib/format";
 import type { Tone } from "../../ui/Badge";
 import { Figure } from "../../ui/Figure";
 import { type Column, Table } from "../../ui/Table";
@@ -58,7 +58,7 @@ const measures: Measure[] = [
     cell: (goal, arm) => (
       <>
         <Figure value={arm.users > 0 ? goal.value_per_user : undefined} format={figure} />
-        <div className="number muted small">{figure(goal.value)} in all</div>
+        <div className="number muted small">{(Math.abs(goal.value) < 1000 ? figure : count)(goal.value)} in all</div>
       </>
     ),
   },

@@ -1,14 +1,15 @@
 import { Download } from "lucide-react";
 import { api, body } from "../../api/client";
 import { useResults } from "../../api/queries";
-import { count, sentence } from "../../lib/format";
+import { count, moment, sentence } from "../../lib/format";
 import { setParams, useParam } from "../../lib/url";
 import { Card } from "../../ui/Card";
 import { Loaded } from "../../ui/Loaded";
 import { Empty, Notice } from "../../ui/Notice";
 import { Scope } from "../../ui/Scope";
+import { Segmented } from "../../ui/Segmented";
 import { toast } from "../../ui/Toasts";
-import { ComparisonView } from "./ComparisonView";
+import { ComparisonView, titleOf } from "./ComparisonView";
 
 async function download(upstream: string) {
   const csv = await body(api.GET("/results/{upstream}", { params: { path: { upstream }, query: { format: "csv" } }, parseAs: "blob" }));
@@ -20,16 +21,25 @@ async function download(upstream: string) {
 /** An upstream's comparisons. What may be wrong with the data comes before any of it. */
 export function Results({ upstream }: { upstream: string }) {
   const query = useResults(upstream);
-  const all = useParam("results") === "all";
+  const chosen = useParam("comparison");
   const own = query.data?.upstreams?.[0];
   const comparisons = own?.comparisons ?? [];
-  const earlier = comparisons.filter((comparison) => !comparison.current).length;
+  const earlier = comparisons.filter((comparison) => !comparison.current);
+  const current = comparisons.filter((comparison) => comparison.current).map((comparison) => ({ id: comparison.id, title: titleOf(comparison) }));
+  const shown = comparisons.find((comparison) => comparison.id === chosen) ?? comparisons[0];
+  const choose = (comparison: string) => setParams({ comparison });
   const actions = comparisons.length > 0 && (
     <>
-      {earlier > 0 && (
-        <button type="button" className="button compact" onClick={() => setParams({ results: all ? undefined : "all" })}>
-          {all ? "Hide" : "Show"} {count(earlier)} earlier
-        </button>
+      {current.length > 1 && <Segmented label="Comparison" value={shown?.id ?? ""} options={current} onChange={choose} />}
+      {earlier.length > 0 && (
+        <select aria-label="An earlier comparison" value={shown?.current ? "" : shown?.id} onChange={(event) => choose(event.target.value)}>
+          <option value="">Earlier…</option>
+          {earlier.map((comparison) => (
+            <option key={comparison.id} value={comparison.id}>
+              {titleOf(comparison)}, from {moment(comparison.started)}
+            </option>
+          ))}
+        </select>
       )}
       <button
         type="button"
@@ -76,11 +86,7 @@ export function Results({ upstream }: { upstream: string }) {
                   conversions too.
                 </Empty>
               )}
-              {comparisons
-                .filter((comparison) => all || comparison.current)
-                .map((comparison) => (
-                  <ComparisonView key={comparison.id} comparison={comparison} />
-                ))}
+              {shown && <ComparisonView comparison={shown} />}
             </>
           );
         }}

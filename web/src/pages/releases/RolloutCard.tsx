@@ -66,7 +66,8 @@ function Steps({ rollout }: { rollout: Rollout }) {
   const reached = phase === "rolled_back" ? (rollout.history?.findLast((decision) => decision.share > 0)?.share ?? 0) : rollout.share;
   const note = (share: number) => {
     if (share === reached) return isLive(rollout) ? "now" : phases[phase].word;
-    return share < reached ? "behind it" : share < 1 ? `at least ${duration(hold_seconds * 1000)}` : "promotion";
+    if (share < reached) return rollout.history?.some((decision) => decision.share === share) ? "done" : "skipped";
+    return share < 1 ? `at least ${duration(hold_seconds * 1000)}` : "promotion";
   };
   return (
     <ol className={`rollout-steps ${phases[phase].tone}`} aria-label="Steps">

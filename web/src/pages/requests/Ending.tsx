@@ -1,9 +1,9 @@
 import { Link } from "wouter";
-import { useLimit, useReasons } from "../../api/queries";
+import { useLimit, useReasons, useUsage } from "../../api/queries";
 import type { RequestRecord, Verdict } from "../../api/types";
 import { isLimit } from "../../lib/gates";
 import { link, pageOf } from "../../lib/url";
-import { StatusBadge } from "../../ui/Badge";
+import { Badge, StatusBadge } from "../../ui/Badge";
 import { Reason } from "../../ui/Reason";
 import { KeyName } from "../limits/KeyName";
 import { LiftButton } from "../limits/LiftButton";
@@ -35,6 +35,7 @@ export function Ending({ record }: { record: RequestRecord }) {
 function Remedy({ verdict: { rule, key: id } }: { verdict: Verdict }) {
   // A record has only a digest of the key. The limit knows the values of those that it refuses most.
   const limit = useLimit(rule, 100).data?.limits?.[0];
+  const usage = useUsage(rule, id ?? "").data;
   if (!limit) return null;
   const key = limit.key && id ? (limit.keys?.find((known) => known.id === id) ?? { id }) : undefined;
   return (
@@ -49,6 +50,11 @@ function Remedy({ verdict: { rule, key: id } }: { verdict: Verdict }) {
         )}
         .
       </p>
+      {usage?.overridden && (
+        <p>
+          <Badge tone="info">overridden</Badge> For now it is {usage.amount}.
+        </p>
+      )}
       <div className="row">
         <LiftButton limit={rule} of={key} look="primary" title="Lift the limit…" />
         <Link className="button" href={link(pageOf("limits", rule), { key: key?.id })}>

@@ -33,13 +33,13 @@ const columns: Column<Row>[] = [
     id: "ending",
     title: "Ending",
     value: (row) => row.reason ?? row.upstream,
-    cell: ({ reason, rule, upstream, release, attempts }) =>
+    cell: ({ reason, rule, upstream, release, release_by, attempts }) =>
       reason ? (
         <>
           <Reason reason={reason} /> <span className="muted minor">{rule}</span>
         </>
       ) : (
-        <span className="muted">{attempts?.length ? [upstream, release].filter(Boolean).join(" / ") : "the gateway"}</span>
+        <span className="muted">{attempts?.length ? [upstream, release_by && release].filter(Boolean).join(" / ") : "the gateway"}</span>
       ),
   },
   {
