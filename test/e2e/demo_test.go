@@ -19,6 +19,7 @@ var (
 	demoLine    = regexp.MustCompile(`(?m)^ *\d+s  passed .*\n`)
 	demoCount   = regexp.MustCompile(`(\w+) +(\d+)\b`)
 	demoCurl    = regexp.MustCompile(`(?m)^  curl (?:-[is] )?'?(http://[^\s']+)'?(?: -H '([\w-]+): ([^']+)')?$`)
+	demoFate    = regexp.MustCompile(`> (\w+) in that time: (\d+) served, (\d+) shed`)
 	demoAddress = regexp.MustCompile(`127\.0\.0\.1:\d+`)
 )
 
@@ -174,6 +175,23 @@ func TestDemoShowsEachDecisionAndCleansUpOnInterrupt(t *testing.T) {
 	}
 }
 
+func TestDemoServesCheckoutWhileSearchIsShed(t *testing.T) {
+	t.Parallel()
+	d := demoSpawn(t).await(t)
+	harness.Eventually(t, "the sale is summed up", func() bool { return len(demoFate.FindAllString(d.Stdout.String(), -1)) >= 2 })
+	d.Signal(os.Interrupt)
+	d.wantCleanEnd(t)
+	served, shed := map[string]int{}, map[string]int{}
+	for _, match := range demoFate.FindAllStringSubmatch(d.Stdout.String(), 2) {
+		served[match[1]], _ = strconv.Atoi(match[2])
+		shed[match[1]], _ = strconv.Atoi(match[3])
+	}
+	// The margins are for a machine that is short of CPU.
+	if served["checkout"] <= 10*shed["checkout"] || served["search"] == 0 || shed["search"] < served["search"]/4 {
+		t.Errorf("served %v and shed %v", served, shed)
+	}
+}
+
 func TestDemoPicksOtherPortsWhenItsOwnAreTaken(t *testing.T) {
 	owners := map[string]string{}
 	for _, preferred := range []string{"127.0.0.1:8080", "127.0.0.1:9901"} {
@@ -251,4 +269,17 @@ func TestDemoPrintsSettingsThatPassCheck(t *testing.T) {
 	if check := harness.Spawn(t, cmd); check.Wait() != 0 || !strings.Contains(check.Stdout.String(), ": ok") {
 		t.Errorf("check refused the printed settings:\n%s", d.Stdout.String())
 	}
+}
+
+func TestDemoRollsBackABadReleaseAndPromotesAGoodOne(t *testing.T) {
+	if os.Getenv("TIDEGATE_TEST_FULL") == "" {
+		t.Skip("the story takes half a minute to get there")
+	}
+	t.Parallel()
+	d := demoSpawn(t).await(t)
+	for _, news := range []string{"the breaker opened", "rolled back v2 of reviews", "advanced v2 of basket", "promoted v2 of basket"} {
+		harness.Eventually(t, "the demo says "+news, func() bool { return strings.Contains(d.Stdout.String(), news) })
+	}
+	d.Signal(os.Interrupt)
+	d.wantCleanEnd(t)
 }

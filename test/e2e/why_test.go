@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tidegate/tidegate/test/harness"
 )
@@ -77,12 +78,13 @@ routes:
 		"upload it takes only PUT; it needs the header X-Kind", "partner its host is partner.test", "old its prefix is /old")
 	expectContains(t, "without one", explain("/api/orders/7"), "It would get 401", "auth order refused")
 	expectContains(t, "as a consumer", explain("/api/orders/7", "--as", "qa", "--client", "192.0.2.7"), "It would be passed", "Caller qa", "192.0.2.7")
+	expectContains(t, "as one on an open route", explain("/api", "--as", "qa"), "Caller 127.0.0.1", "--as has no effect")
 	expectContains(t, "a stripped prefix", explain("put", "shop.test/api/x", "-H", "X-Kind: small"), "as /x.", "upload it needs another value of X-Kind")
 	expectContains(t, "a redirect", explain("/old"), "It would get 30", "Location /api")
 	expectContains(t, "no route", explain("/nothing"), "It would get 404", "api its prefix is /api")
 	for mistake, args := range map[string][]string{
 		"is not a URL": {"ftp://shop.test/"}, "is not of the form Name: value": {"/", "-H", "bulk"}, "is not an address": {"/", "--client", "me"},
-		"no listener has that address": {"/", "--listener", "1"}, "give a URL after the method": {"GET"},
+		"no listener has that address": {"/", "--listener", "1"}, "give a URL after the method": {"GET"}, `no consumer is named "nobody"`: {"/api", "--as", "nobody"},
 	} {
 		code, _, stderr := node.Run(append([]string{"explain"}, args...)...)
 		expect(t, "the exit status for "+mistake, code, 1)
@@ -186,4 +188,23 @@ func TestTailFollowsWhatPassesItsFiltersUntilItsTokenIsRemoved(t *testing.T) {
 	for _, filter := range []string{"status=6xx", "reason=unknown", "client=me", "outcome=good"} {
 		expectRefusal(t, node.Call("GET", "/live/requests?"+filter, ""), 422, "invalid", "")
 	}
+}
+
+func TestALimitShowsNoKeyThatItLacksAndNoTimeBeforeTheNodeStarted(t *testing.T) {
+	t.Parallel()
+	before := time.Now()
+	node := harness.StartNode(t, limitRoutes(harness.StartUpstream(t, "app"),
+		"all: { rate: 1/h }", "each: { key: ip, rate: 1/h }", "needy: { key: header:X-User, rate: 1/h, on_missing_key: deny }"))
+	for limit, hasKey := range map[string]bool{"all": false, "each": true, "needy": false} {
+		node.Get("/" + limit)
+		refused := node.Get("/" + limit)
+		node.AwaitIdle()
+		story := node.MustRun("why", refused.RequestID())
+		expectContains(t, "the story", story, "refused")
+		expect(t, "a key in the story of "+limit, strings.Contains(story, "key id:"), hasKey)
+	}
+	expectLacks(t, "the top keys", node.MustRun("limits", "top", "all"), "id:")
+	var all struct{ Since time.Time }
+	node.Call("GET", "/limits", "").Decode(t, &all)
+	expect(t, fmt.Sprint("counted since ", all.Since), all.Since.After(before), true)
 }
