@@ -31,10 +31,13 @@ build:
 demo: build
 	bin/tidegate demo $(ARGS)
 
-test: lint unit e2e
+# Chromium and the npm packages arrive while Go compiles.
+test: packages
+	$(MAKE) console-tools & tools=$$!; $(MAKE) lint unit e2e; result=$$?; wait $$tools && exit $$result
+	$(MAKE) console-test
 
 test-full: export TIDEGATE_TEST_FULL := 1
-test-full: test build $(OLD_NATS) $(VALKEY)
+test-full: test console-sweep build $(OLD_NATS) $(VALKEY)
 	cd test && TIDEGATE_BIN="$(CURDIR)/bin/tidegate" TIDEGATE_BULK_MIB=2048 go test -vet=off -count=1 -v -run ConstantMemory ./e2e
 	$(call e2e,$(OLD_NATS)) -run 'NATS|TwoNodes' ./e2e
 	PATH="$(dir $(VALKEY)):$$PATH" go test -vet=off -count=1 ./limits/global
@@ -103,3 +106,5 @@ $(GRPC_CLIENT): test/go.mod
 $(TOOLS)/nats-server-%/nats-server:
 	@echo "Installing nats-server $* into .tools/"
 	GOBIN=$(@D) go install github.com/nats-io/nats-server/v2@$*
+
+include web/console.mk

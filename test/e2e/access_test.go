@@ -166,7 +166,7 @@ consumers: { acme: { keys: [acme-s3cret, "${OTHER_KEY}"] } }
 			show("GET", call[1], "")
 		}
 	}
-	for _, target := range []string{"/config/routes/all", "/config/consumers/acme", "/config/revisions/2", "/config/revisions/3", "/config/revisions/4"} {
+	for _, target := range []string{"/fields/routes/all", "/fields/consumers/acme", "/config/routes/all", "/config/consumers/acme", "/config/revisions/2", "/config/revisions/3", "/config/revisions/4"} {
 		show("GET", target, "")
 	}
 	node.Stop()

@@ -42,7 +42,10 @@ export function plotOptions(frame: HTMLElement, series: Series[], look: Look, on
     padding: [8, 4, 0, 0],
     legend: { show: false },
     cursor: { sync: look.group ? { key: look.group } : undefined, y: false, drag: { x: false }, points: { show: false } },
-    hooks: { drawClear: look.stacked ? [(plot) => shadeUnknown(plot, paint("var(--sunken)"), axis)] : [], setCursor: [(plot) => onPoint(plot.cursor.idx ?? undefined)] },
+    hooks: {
+      drawClear: look.stacked ? [(plot) => shadeUnknown(plot, paint("var(--sunken)"), axis)] : [],
+      setCursor: [(plot) => onPoint(plot.cursor.idx ?? undefined)],
+    },
     scales: { y: { range: (_plot, _least, most) => [0, most > 0 ? most * 1.08 : 1] } },
     axes: [
       { ...axis, size: 24, space: 90, grid: { show: false }, values: timeLabels },

@@ -53,7 +53,9 @@ export function Sheet({ title, onClose, loss, small, onSubmit, actions, closeTit
         }}
       >
         <div className="sheet-head">
-          <h2 id={titleId} tabIndex={-1}>{title}</h2>
+          <h2 id={titleId} tabIndex={-1}>
+            {title}
+          </h2>
           <button type="button" className="button icon" aria-label="Close" onClick={close}>
             <X />
           </button>

@@ -15,9 +15,14 @@ test("a form writes the fewest edits, and leaves no empty mapping", () => {
   expect(editsOf(fields, entry, { when: " a ", "allow.groups": "ml" })).toEqual([]);
   expect(editsOf(fields, entry, { when: 'x == "#"' })).toEqual([{ path: ["when"], value: '"x == \\"#\\""' }]);
   expect(editsOf(fields, entry, { "allow.groups": "a, null" })).toEqual([{ path: ["allow", "groups"], value: '[a, "null"]' }]);
-  expect(editsOf(fields, entry, { "allow.groups": "", "breaker.window": "" })).toEqual([{ path: ["allow"] }, { path: ["breaker"], value: "{}" }]);
+  expect(editsOf(fields, entry, { "allow.groups": "", "breaker.window": "" })).toEqual([
+    { path: ["allow"] },
+    { path: ["breaker"], value: "{}" },
+  ]);
   expect(editsOf(fields, entry, { breaker: "", "breaker.window": "9s" })).toEqual([{ path: ["breaker"] }]);
-  expect(entryOf(editsOf(fields, undefined, { when: "a", breaker: "on", "breaker.window": "9s" }))).toBe("when: a\nbreaker: { window: 9s }");
+  expect(entryOf(editsOf(fields, undefined, { when: "a", breaker: "on", "breaker.window": "9s" }))).toBe(
+    "when: a\nbreaker: { window: 9s }",
+  );
 });
 
 test("a value that its field cannot show is edited as YAML", () => {
@@ -44,7 +49,16 @@ test("the editor knows its place in blocks, lists and brackets", () => {
 test("a plot tells a second without traffic from one of which nothing is known", () => {
   const at = (second: number) => new Date(second * 1000).toISOString();
   const point = (second: number) => ({ ...noTraffic, requests: second, time: at(second) });
-  const history = { from: at(45), to: at(105), kept_since: at(101), total: noTraffic, groups: [], points: [point(101)], nodes: 1, omitted: 0 };
+  const history = {
+    from: at(45),
+    to: at(105),
+    kept_since: at(101),
+    total: noTraffic,
+    groups: [],
+    points: [point(101)],
+    nodes: 1,
+    omitted: 0,
+  };
   const { steps, times } = timeline(lastMinute, history, history.points, [point(106)]);
   expect(times).toHaveLength(60);
   expect(steps.slice(-7).map((step) => step?.requests)).toEqual([undefined, 101, 0, 0, undefined, undefined, 106]);

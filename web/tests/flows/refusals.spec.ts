@@ -82,6 +82,12 @@ test("a forced breaker shows in the chain, the live records and an explanation",
 
   await page.getByRole("link", { name: "Routes", exact: true }).click();
   const steps = page.getByRole("table", { name: "routes" }).getByRole("listitem");
-  await expect(steps).toHaveText([/2 arrived/, /per-user.*2 passed/, /Shedder.*1 passed/, /Breaker.*1 passed.*1 breaker_open/, /1 answered/]);
+  await expect(steps).toHaveText([
+    /2 arrived/,
+    /per-user.*2 passed/,
+    /Shedder.*1 passed/,
+    /Breaker.*1 passed.*1 breaker_open/,
+    /1 answered/,
+  ]);
   await expectAccessible(page);
 });

@@ -16,7 +16,8 @@ const users = Array.from({ length: 40 }, (_, i) => `user-${i}`);
 
 test("a rollout is paused on its page, and aborted with one click from any other", async ({ page, start }) => {
   const gateway = await start(withCanary("rollout: { candidate: v2, steps: [50%, 100%], hold: 1h }"));
-  const served = async () => new Set(await Promise.all(users.map(async (user) => (await gateway.call("/", { "X-User-Id": user })).header("X-Release-Tag"))));
+  const served = async () =>
+    new Set(await Promise.all(users.map(async (user) => (await gateway.call("/", { "X-User-Id": user })).header("X-Release-Tag"))));
   await gateway.open(page, "/releases/app");
   await expect(page.getByRole("list", { name: "Decisions" })).toContainText("Started at 50%");
   expect(await served()).toEqual(new Set(["stable", "v2"]));

@@ -36,7 +36,8 @@ const latency = (id: "p50" | "p90" | "p99"): Column<Arm> => ({
   cell: (arm) => <Figure value={arm[`${id}_ms`] || undefined} format={duration} />,
 });
 
-export const titleOf = ({ by, experiment }: Comparison) => ({ release: "By release", group: `Experiment ${experiment}`, both: `Release and ${experiment}` })[by];
+export const titleOf = ({ by, experiment }: Comparison) =>
+  ({ release: "By release", group: `Experiment ${experiment}`, both: `Release and ${experiment}` })[by];
 
 export function ComparisonView({ comparison }: { comparison: Comparison }) {
   const { id, by, control, started, last_seen, closed, current } = comparison;

@@ -25,7 +25,9 @@ export function Results({ upstream }: { upstream: string }) {
   const own = query.data?.upstreams?.[0];
   const comparisons = own?.comparisons ?? [];
   const earlier = comparisons.filter((comparison) => !comparison.current);
-  const current = comparisons.filter((comparison) => comparison.current).map((comparison) => ({ id: comparison.id, title: titleOf(comparison) }));
+  const current = comparisons
+    .filter((comparison) => comparison.current)
+    .map((comparison) => ({ id: comparison.id, title: titleOf(comparison) }));
   const shown = comparisons.find((comparison) => comparison.id === chosen) ?? comparisons[0];
   const choose = (comparison: string) => setParams({ comparison });
   const actions = comparisons.length > 0 && (

@@ -28,7 +28,10 @@ export interface Step {
 }
 
 export const matchOf = ({ methods, hosts, pattern, form }: Route) =>
-  [methods?.join("|"), `${hosts?.join("|") ?? ""}${form === "regex" ? " ~" : ""}${form === "prefix" ? pattern.replace(/\/?$/, "/**") : pattern}`]
+  [
+    methods?.join("|"),
+    `${hosts?.join("|") ?? ""}${form === "regex" ? " ~" : ""}${form === "prefix" ? pattern.replace(/\/?$/, "/**") : pattern}`,
+  ]
     .filter(Boolean)
     .join(" ")
     .trim();
