@@ -1,11 +1,11 @@
 # The console's targets. The Makefile in the folder above includes them.
 
-.PHONY: console console-tools console-types console-lint console-test console-sweep
+.PHONY: bench-console console console-tools console-types console-lint console-test console-sweep
 
 NPM_PACKAGES := web/node_modules/.package-lock.json
 
-# playwright runs one project of web/tests against the binary that the Go suites use.
-playwright = cd web && PATH="$(dir $(NATS)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" npx playwright test --project $(1)
+# playwright runs one project of web/tests against a binary in bin.
+playwright = cd web && PATH="$(dir $(NATS)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/$(2)" npx playwright test --project $(1)
 
 # Renews web/dist, which is committed with the change to its source.
 console: $(NPM_PACKAGES)
@@ -25,11 +25,14 @@ console-lint: console-types
 	@diff -rq bin/console web/dist || { echo "web/dist is stale. Run 'make console', and commit the result." >&2; exit 1; }
 
 console-test: console-tools console-lint
-	$(call playwright,flows)
+	$(call playwright,flows,tidegate-race)
 
-# Every page under the demo's traffic, in both themes and at a phone's width, into web/screenshots; and a fleet on NATS.
+# Every view, in both themes and at a phone's width, into web/screenshots; and a fleet on NATS.
 console-sweep: console-tools race-binary $(NATS)
-	$(call playwright,sweep)
+	$(call playwright,sweep,tidegate-race)
+
+bench-console: console-tools build
+	$(call playwright,bench,tidegate)
 
 $(NPM_PACKAGES): web/package-lock.json
 	@scripts/need npm npm "the console, which needs Node 20.19 or later"

@@ -33,6 +33,7 @@ export default defineConfig({
   },
   projects: [
     { name: "flows", testDir: "tests/flows" },
+    { name: "bench", testDir: "tests/bench" },
     { name: "sweep", testDir: "tests/sweep" },
   ],
 });

@@ -1,5 +1,5 @@
 import AxeBuilder from "@axe-core/playwright";
-import { expect, type Page } from "@playwright/test";
+import { expect, type Page, type Request } from "@playwright/test";
 
 export async function expectAccessible(page: Page) {
   // There are no frames, so axe needs no second page to gather its results in.
@@ -20,6 +20,17 @@ export async function expectAccessible(page: Page) {
 export async function settled(page: Page) {
   await expect(page.locator("h1")).toBeAttached();
   await expect(page.getByText(/^(Loading|Looking|Checking)…/)).toHaveCount(0);
+}
+
+/** Returns the size, as it was sent, of all but the API's answers that opening a page loads. */
+export async function firstLoadBytes(page: Page, open: () => Promise<unknown>): Promise<number> {
+  const files: Request[] = [];
+  page.on("request", (request) => request.url().includes("/api/") || files.push(request));
+  await open();
+  await settled(page);
+  await page.evaluate(() => document.fonts.ready);
+  const sizes = await Promise.all(files.map(async (file) => (await file.sizes()).responseBodySize));
+  return sizes.reduce((a, b) => a + b);
 }
 
 /** Collects what no page may ever do: throw, break its content security policy, or ask another origin for anything. */
