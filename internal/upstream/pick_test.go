@@ -42,7 +42,7 @@ func (r *rig) edit(balancing Balancing, weights ...int) {
 	var members []Member
 	for i, weight := range weights {
 		if weight > 0 {
-			members = append(members, Member{Endpoint{Unix, HTTP, string(rune('a' + i))}, weight})
+			members = append(members, Member{Endpoint: Endpoint{Unix, HTTP, string(rune('a' + i))}, Weight: weight})
 		}
 	}
 	options := Options{Balancing: balancing, Now: r.clock.Now, OnAddress: func(a Address) {
