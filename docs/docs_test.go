@@ -124,7 +124,7 @@ func TestTheTableOfReasonsIsTheCodes(t *testing.T) {
 
 func TestEverySettingIsInTheReference(t *testing.T) {
 	all := pages(t)
-	reference := all["config.md"] + all["ingress.md"] + all["routes.md"] + all["identity.md"] + all["limits.md"] + all["overload.md"] + all["failures.md"] + all["releases.md"] + all["attribution.md"] + all["api.md"] + all["operating.md"]
+	reference := all["config.md"] + all["ingress.md"] + all["routes.md"] + all["identity.md"] + all["limits.md"] + all["overload.md"] + all["failures.md"] + all["releases.md"] + all["attribution.md"] + all["llm.md"] + all["api.md"] + all["operating.md"]
 	var walk func(reflect.Type)
 	walk = func(typ reflect.Type) {
 		switch kind := typ.Kind(); {

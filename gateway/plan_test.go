@@ -233,15 +233,7 @@ func split(keys string) string {
 func rolling(keys string) string { return split("rollout: { " + keys + " }") }
 
 func TestASettingThatDoesNothingYetIsRefusedByName(t *testing.T) {
-	for word, text := range map[string]string{
-		"rls":   file("rls: { listen: :8081 }", "", ""),
-		"unit":  file("limits: { l: { rate: 1/s, unit: tokens } }", "", ""),
-		"model": file("limits: { l: { rate: 1/s, key: model } }", "", ""),
-	} {
-		if _, err := load(text, env); err == nil || !strings.Contains(err.Error(), `"`+word+`" is not available`) || strings.Contains(err.Error(), "\n") {
-			t.Errorf("%s: got %v", word, err)
-		}
-	}
+	expectOneMessage(t, file("rls: { listen: :8081 }", "", ""), `"rls" is not available`)
 }
 
 func TestVariablesAreExpandedOnceAndAfterParsing(t *testing.T) {

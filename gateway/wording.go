@@ -45,7 +45,7 @@ func (req *request) wordFor(s *service) (*wording, *gate.Refusal) {
 			return nil, new(errNoCallMemory)
 		}
 		var err error
-		if w.translated, err = translate(c.body, dialect.Options{Model: w.model, MaxTokens: settings.DefaultCap(), Now: req.gateway.Now()}); err != nil {
+		if w.translated, err = translate(c.body, settings.Translating(w.model, req.gateway.Now())); err != nil {
 			return nil, untranslatable(err, s)
 		}
 		w.path, w.body = settings.Path(w.translated.Path), [][]byte{w.translated.Body}

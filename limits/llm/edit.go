@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -34,7 +35,11 @@ func (c *Call) Body(model string, askUsage bool) (parts [][]byte) {
 	}
 	slices.SortStableFunc(splices, func(a, b splice) int { return cmp.Compare(a.start, b.start) })
 	from := 0
-	for _, s := range splices {
+	for i, s := range splices {
+		// Two that go into an empty object have nothing else between them.
+		if i > 0 && s.start == from && !strings.HasSuffix(splices[i-1].text, ",") {
+			s.text = "," + s.text
+		}
 		parts, from = append(parts, c.body[from:s.start], []byte(s.text)), s.end
 	}
 	return append(parts, c.body[from:])

@@ -141,6 +141,7 @@ func (m *Meter) Translate(res *http.Response, to *dialect.Reply) error {
 	res.StatusCode, body = to.Whole(res.StatusCode, body)
 	replaceBody(res, bytes.NewReader(body), int64(len(body)))
 	res.Header.Set("Content-Type", "application/json")
+	res.Header.Del("Location")
 	return nil
 }
 

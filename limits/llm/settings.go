@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/secret"
 	"github.com/tidegate/tidegate/internal/units"
+	"github.com/tidegate/tidegate/limits/llm/dialect"
 	"github.com/tidegate/tidegate/limits/llm/provider"
 )
 
@@ -29,13 +31,14 @@ const (
 
 // Settings is an upstream's `llm`.
 type Settings struct {
-	Provider        provider.Name     `yaml:"provider" doc:"Whose API the endpoints speak. Required."`
-	Keys            []secret.Text     `yaml:"api_key" doc:"The provider's key, or several to spread calls over. Default: none is sent."`
-	Models          map[string]string `yaml:"models" doc:"What this provider calls each model. A final * matches the rest of a name. Default: the same."`
-	BasePath        string            `yaml:"base_path" doc:"What stands for a leading /v1 at this provider, such as /openai/v1. Default: /v1."`
-	StreamUsage     *bool             `yaml:"stream_usage" doc:"Ask for a stream's usage with stream_options. Default: where the provider needs that."`
-	MaxTokens       int64             `yaml:"max_tokens" doc:"The cap for a translated call that has none, at a provider that needs one. Default: 4096."`
-	BreakerPerModel bool              `yaml:"breaker_per_model" doc:"Give each model a breaker of its own. Default: false."`
+	Provider        provider.Name       `yaml:"provider" doc:"Whose API the endpoints speak. Required."`
+	Keys            []secret.Text       `yaml:"api_key" doc:"The provider's key, or several to spread calls over. Default: none is sent."`
+	Models          map[string]string   `yaml:"models" doc:"What this provider calls each model. A final * matches the rest of a name. Default: the same."`
+	BasePath        string              `yaml:"base_path" doc:"What stands for a leading /v1 at this provider, such as /openai/v1. Default: /v1."`
+	StreamUsage     *bool               `yaml:"stream_usage" doc:"Ask for a stream's usage with stream_options. Default: where the provider needs that."`
+	MaxTokens       int64               `yaml:"max_tokens" doc:"The cap for a translated call that has none, at a provider that needs one. Default: 4096."`
+	Multimodal      []modelname.Pattern `yaml:"multimodal" doc:"The models that DashScope serves only by multimodal generation, even for text. Default: none."`
+	BreakerPerModel bool                `yaml:"breaker_per_model" doc:"Give each model a breaker of its own. Default: false."`
 }
 
 // Check reports what is wrong with the settings.
@@ -52,6 +55,9 @@ func (s *Settings) Check(at *check.Field) {
 		return r <= ' ' || r > '~' || r == '?' || r == '#'
 	})) {
 		field.Errorf("%s is not a path; write one like /openai/v1", field.Word())
+	}
+	if field := at.Key("multimodal"); field.Present() && at.Key("provider").Known() && s.Provider != "dashscope" {
+		field.KeyErrorf(`"multimodal" has no effect, since only the provider dashscope has an API for that`)
 	}
 	if field := at.Key("max_tokens"); field.Present() && field.Known() {
 		if s.Provider != "anthropic" {
@@ -129,8 +135,11 @@ func (s *Settings) AsksUsage() bool {
 	return provider.Of(s.Provider).AsksUsage
 }
 
-// DefaultCap returns `max_tokens`.
-func (s *Settings) DefaultCap() int64 { return cmp.Or(s.MaxTokens, defaultMaxTokens) }
+// Translating returns the options for a call to a model, as the provider names it.
+func (s *Settings) Translating(model string, now time.Time) dialect.Options {
+	multimodal := slices.ContainsFunc(s.Multimodal, func(p modelname.Pattern) bool { return p.Rank(model) > 0 })
+	return dialect.Options{Model: model, MaxTokens: cmp.Or(s.MaxTokens, defaultMaxTokens), Multimodal: multimodal, Now: now}
+}
 
 // Shared is the top-level `llm`.
 type Shared struct {

@@ -55,7 +55,9 @@ type usage struct {
 	GeminiTotal      figure `json:"totalTokenCount"`
 }
 
-func (u *usage) hasOutput() bool { return u.Completion.given || u.Output.given || u.GeminiCandidates.given }
+func (u *usage) hasOutput() bool {
+	return u.Completion.given || u.Output.given || u.GeminiCandidates.given
+}
 
 func (u *usage) tokens(generates bool) record.Tokens {
 	t := record.Tokens{

@@ -13,8 +13,8 @@ import (
 
 const (
 	chatPath = "/v1/chat/completions"
-	asAcme   = "Authorization: Bearer acme-key-0123456789abcdef"
-	// modelCallers goes with asAcme.
+	asModelCaller   = "Authorization: Bearer acme-key-0123456789abcdef"
+	// modelCallers goes with asModelCaller.
 	modelCallers = "consumers: { acme: { keys: [acme-key-0123456789abcdef], group: ml } }\n"
 )
 
@@ -34,7 +34,7 @@ func chatCall(model string, members ...string) string {
 }
 
 func callModel(node *harness.Node, path, body string, headers ...string) harness.Reply {
-	return node.Send(http.MethodPost, path, body, append(headers, asAcme, "Content-Type: application/json")...)
+	return node.Send(http.MethodPost, path, body, append(headers, asModelCaller, "Content-Type: application/json")...)
 }
 
 // loggedCall returns the `llm` of a request's line in the access log.
@@ -72,7 +72,7 @@ func beginCall(t *testing.T, node *harness.Node, id, body, behave string) openCa
 	t.Cleanup(cancel)
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://gateway.test"+chatPath, strings.NewReader(body))
 	must(t, err)
-	name, value, _ := strings.Cut(asAcme, ": ")
+	name, value, _ := strings.Cut(asModelCaller, ": ")
 	req.Header = http.Header{name: {value}, "X-Behave": {behave}, "X-Request-Id": {id}}
 	call, client := openCall{cancel, make(chan *http.Response, 1)}, harness.Link{Address: node.Address}.Client(t)
 	go func() {

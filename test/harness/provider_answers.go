@@ -98,15 +98,19 @@ func (a *answer) give() {
 	}
 }
 
+// chatParts returns the members of a whole message and of its two halves, and why it ends.
+func (a *answer) chatParts() (whole, first, second, finish string) {
+	if !a.callsTool {
+		return `"content":"Hello there"`, `"content":"Hello"`, `"content":" there"`, "stop"
+	}
+	const call = `"tool_calls":[{"index":0,"id":"call_1","type":"function","function":{"name":"get_weather","arguments":%s}}]`
+	return fmt.Sprintf(call, toolArguments), fmt.Sprintf(call, `""`), `"tool_calls":[{"index":0,"function":{"arguments":` + toolArguments + `}}]`, "tool_calls"
+}
+
 func (a *answer) chat() {
 	head := fmt.Sprintf(`"id":"chatcmpl-1","created":1700000000,"model":%q`, a.asked.Model)
 	usage := a.usage(`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d,"prompt_tokens_details":{"cached_tokens":5}}`, a.input, a.output, a.input+a.output)
-	whole, first, second, finish := `"content":"Hello there"`, `"content":"Hello"`, `"content":" there"`, "stop"
-	if a.callsTool {
-		const call = `"tool_calls":[{"index":0,"id":"call_1","type":"function","function":{"name":"get_weather","arguments":%s}}]`
-		whole, first, finish = fmt.Sprintf(call, toolArguments), fmt.Sprintf(call, `""`), "tool_calls"
-		second = `"tool_calls":[{"index":0,"function":{"arguments":` + toolArguments + `}}]`
-	}
+	whole, first, second, finish := a.chatParts()
 	if !a.asked.Stream {
 		a.write(`{%s,"object":"chat.completion","choices":[{"index":0,"message":{"role":"assistant",%s},"finish_reason":%q}]%s}`, head, whole, finish, usage)
 		return
@@ -178,15 +182,16 @@ func (a *answer) gemini(stream bool) {
 }
 
 func (a *answer) dashScope() {
-	part := func(text, finish string, output int) string {
-		return fmt.Sprintf(`{"request_id":"r1","output":{"choices":[{"message":{"role":"assistant","content":%q},"finish_reason":%q}]}%s}`, text, finish,
+	part := func(members, finish string, output int) string {
+		return fmt.Sprintf(`{"request_id":"r1","output":{"choices":[{"message":{"role":"assistant",%s},"finish_reason":%q}]}%s}`, members, finish,
 			a.usage(`"usage":{"input_tokens":%d,"output_tokens":%d,"total_tokens":%d}`, a.input, output, a.input+output))
 	}
+	whole, first, second, finish := a.chatParts()
 	if a.r.Header.Get("X-Dashscope-Sse") != "enable" {
-		a.write("%s", part("Hello there", "stop", a.output))
+		a.write("%s", part(whole, finish, a.output))
 		return
 	}
 	const event = "id:%d\nevent:result\n:HTTP_STATUS/200\ndata:%s\n\n"
-	a.send(event, 1, part("Hello", "null", 1))
-	a.send(event, 2, part(" there", "stop", a.output))
+	a.send(event, 1, part(first, "null", 1))
+	a.send(event, 2, part(second, finish, a.output))
 }

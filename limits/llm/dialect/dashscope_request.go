@@ -64,7 +64,7 @@ type dashScopeFunction struct {
 }
 
 func writeDashScope(r *request, call *Call) any {
-	multimodal := slices.ContainsFunc(r.messages, func(m message) bool {
+	multimodal := r.multimodal || slices.ContainsFunc(r.messages, func(m message) bool {
 		return slices.ContainsFunc(m.parts, func(p part) bool { return p.image != nil })
 	})
 	call.Path = "/api/v1/services/aigc/text-generation/generation"

@@ -16,6 +16,8 @@ type Options struct {
 	Model string
 	// MaxTokens is the cap for a call that has none, at a provider that needs one.
 	MaxTokens int64
+	// Multimodal is set for a model that DashScope serves only by multimodal generation.
+	Multimodal bool
 	// Now is given as the time at which the reply was created.
 	Now time.Time
 }
@@ -54,8 +56,8 @@ type adapter struct {
 // ToAnthropic translates a request for Anthropic's Messages API. Any error is a *Refusal.
 func ToAnthropic(body []byte, opts Options) (*Call, error) { return anthropic.translate(body, opts) }
 
-// ToDashScope translates a request for DashScope's native API: multimodal generation if it has images, and otherwise
-// text generation. Any error is a *Refusal.
+// ToDashScope translates a request for DashScope's native API: multimodal generation if it has images or the model needs
+// that, and otherwise text generation. Any error is a *Refusal.
 func ToDashScope(body []byte, opts Options) (*Call, error) { return dashScope.translate(body, opts) }
 
 func (a *adapter) translate(body []byte, opts Options) (*Call, error) {

@@ -17,14 +17,14 @@ type request struct {
 	messages             []message
 	stream, includeUsage bool
 	// maxTokens is nil if the caller set no cap.
-	maxTokens        *int64
-	defaultMaxTokens int64
-	topP             *float64
-	stop             []text
-	tools            []tool
-	toolChoice       toolChoice
-	parallelTools    bool
-	format           responseFormat
+	maxTokens                 *int64
+	defaultMaxTokens          int64
+	topP                      *float64
+	stop                      []text
+	tools                     []tool
+	toolChoice                toolChoice
+	parallelTools, multimodal bool
+	format                    responseFormat
 }
 
 func readRequest(params *object, opts Options) *request {
@@ -35,6 +35,7 @@ func readRequest(params *object, opts Options) *request {
 		stream:           params.take("stream").flag(false),
 		maxTokens:        cmp.Or(params.take("max_completion_tokens").integer(1), params.take("max_tokens").integer(1)),
 		defaultMaxTokens: opts.MaxTokens,
+		multimodal:       opts.Multimodal,
 		topP:             params.take("top_p").number(0, 1),
 		stop:             readStop(params.take("stop")),
 		tools:            readList(params.take("tools"), readTool),
