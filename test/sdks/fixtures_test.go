@@ -16,7 +16,7 @@ func start(t *testing.T, provider string) (url string, p *harness.Provider) {
 	t.Helper()
 	p = harness.StartProvider(t)
 	node := harness.StartNode(t, fmt.Sprintf(`consumers: { acme: { keys: [%s] } }
-limits: { budget: { unit: tokens, rate: 1000/s, when: model == "scarce", cost: 1000 + max(0, output_tokens - 100) } }
+limits: { budget: { unit: tokens, rate: 1000/s, when: model == "scarce", cost: 900 + output_tokens } }
 upstreams: { models: { endpoints: [%s], llm: { provider: %s, api_key: sk-one } } }
 routes: { models: { match: { prefix: /v1 }, upstream: models, auth: api_key, limits: [budget] } }
 `, callerKey, p.URL, provider))
