@@ -144,3 +144,24 @@ func TestWhatBecomesOfATag(t *testing.T) {
 		}
 	}
 }
+
+func TestAWeightThatRoundsToNothingHasNoShare(t *testing.T) {
+	for _, c := range []struct {
+		weights weights
+		want    map[string]float64
+	}{{weights{"stable": 1, "v2": 1e-12}, map[string]float64{"stable": 1}}, {weights{"stable": 0, "v2": 1e-12}, nil}} {
+		if got := c.weights.Shares(); !maps.Equal(got, c.want) {
+			t.Errorf("%v: got %v", c.weights, got)
+		}
+	}
+}
+
+// An operator's weights stand only while the settings' shares compare equal.
+func TestLargeWeightsAlwaysGiveTheSameShares(t *testing.T) {
+	w := weights{"a": 999_999_999, "b": 0.000000063, "c": 0.000000063, "d": 0.000000063}
+	for first, i := w.Shares(), 0; i < 100; i++ {
+		if got := w.Shares(); !maps.Equal(got, first) {
+			t.Fatalf("got %v, then %v", first, got)
+		}
+	}
+}

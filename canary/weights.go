@@ -3,8 +3,10 @@ package canary
 import (
 	"encoding/binary"
 	"errors"
+	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -43,18 +45,17 @@ func WeightsOf(numbers map[string]float64) Weights {
 	return weights
 }
 
-// Shares leaves out those of weight 0. Every node gets the same figures, whatever the order in which it adds up.
+// Shares leaves out the weights that are 0 to nine decimals. It adds up in order, so every node gets the same figures.
 func (ws Weights) Shares() map[string]float64 {
 	const precision = 1e9 // that of a typed weight
-	var total float64
-	for _, w := range ws {
-		total += math.Round(float64(w) * precision)
-	}
-	shares := map[string]float64{}
-	for name, w := range ws {
-		if w > 0 {
-			shares[name] = math.Round(float64(w)*precision) / total
+	shares, total := map[string]float64{}, 0.0
+	for _, name := range slices.Sorted(maps.Keys(ws)) {
+		if parts := math.Round(float64(ws[name]) * precision); parts > 0 {
+			shares[name], total = parts, total+parts
 		}
+	}
+	for name := range shares {
+		shares[name] /= total
 	}
 	return shares
 }
