@@ -56,6 +56,9 @@ func checkGoals(goals []Goal, at *check.Field) {
 		if header := field.Key("value_header"); header.Present() && header.Known() && !httpguts.ValidHeaderFieldName(g.Value) {
 			header.Errorf("%s is not a header name", header.Word())
 		}
+		if statuses := field.Key("status"); statuses.Present() && statuses.Known() && len(g.Status) == 0 {
+			statuses.Errorf("is empty, so no reply would count; remove the key for any 2xx")
+		}
 		for j, status := range g.Status {
 			if code := field.Key("status").Index(j); code.Known() && (status < http.StatusOK || status > 599) {
 				code.Errorf("%d is not the status of a final reply", status)

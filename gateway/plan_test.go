@@ -202,6 +202,7 @@ func TestOneMistakeGetsOneMessageThatNamesItsCause(t *testing.T) {
 		{split("experiments: { e: { groups: { control: 1, grün: 1 } } }"), "cannot go in a header"},
 		{split("goals: [order, order]"), "listed twice"},
 		{split("goals: [{ name: order, status: 201 }]"), `"when" is missing`},
+		{split(`goals: [{ name: order, when: "true", status: [] }]`), "no reply would count"},
 		{split("goals: [order], sticky: none"), "leaves no user"},
 		{file("", twoReleases+", canary: { baseline: stabel }", ""), `did you mean "stable"?`},
 		{file("", twoReleases+", canary: { baseline: stable, weights: { stable: 0, v2: 0 } }", ""), "every weight is 0"},
