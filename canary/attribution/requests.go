@@ -1,6 +1,10 @@
 package attribution
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/tidegate/tidegate/internal/record"
+)
 
 const (
 	// rememberedRequests is how many of a node's latest requests a conversion can name, give or take the shards' luck.
@@ -15,11 +19,18 @@ type requestIndex [requestShards]struct {
 	users generations[digest]
 }
 
-func (x *requestIndex) put(request hash, user digest) {
+// put keeps a made-up user from replacing another. Services pass a request's id on to their own calls, which seldom have
+// the sticky key.
+func (x *requestIndex) put(request hash, user record.User) {
 	shard := &x[request%requestShards]
 	shard.Lock()
-	shard.users.put(request, user, rememberedRequests/requestShards)
-	shard.Unlock()
+	defer shard.Unlock()
+	if !user.Known {
+		if _, taken := shard.users.get(request); taken {
+			return
+		}
+	}
+	shard.users.put(request, user.Key, rememberedRequests/requestShards)
 }
 
 func (x *requestIndex) user(request hash) (digest, bool) {

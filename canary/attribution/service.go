@@ -113,7 +113,7 @@ func (s *Service) Observe(rec *record.Record) {
 	}
 	p := s.plan.Load()
 	if len(p.upstreams) > 0 && rec.User.Key != (digest{}) {
-		s.requests.put(hashRequest(rec.RequestID), rec.User.Key)
+		s.requests.put(hashRequest(rec.RequestID), rec.User)
 	}
 	for _, reached := range rec.Conversions {
 		s.tally.convert(p.fromRule(rec, reached))

@@ -103,6 +103,19 @@ func TestUsersWhoGetAnotherReleaseWithoutADrawHaveSeenBoth(t *testing.T) {
 	expectArms(t, n.shop(), outcome{users: 5}, outcome{users: 5})
 }
 
+func TestARequestsIDKeepsItsUserThroughACallThatLacksTheStickyKey(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, brokertest.Start(t), "a")
+	call := func(user int) {
+		n.Observe(&record.Record{RequestID: fmt.Sprint("request-", user), Upstream: "stock", Assignment: record.Assignment{User: record.User{Key: digest{1}}}})
+	}
+	call(0)
+	n.serve(0, 2)
+	call(1)
+	must(t, n.convert(`[{"goal": "purchase", "request_id": "request-0", "value": 2}, {"goal": "purchase", "request_id": "request-1", "value": 3}]`))
+	expectArms(t, n.shop(), outcome{1, 1, 2}, outcome{1, 1, 3})
+}
+
 func TestANodeThatIsNewOrFarBehindStartsFromTheCheckpoint(t *testing.T) {
 	t.Parallel()
 	server := brokertest.Start(t)
