@@ -50,19 +50,26 @@ func theUpstream(ctx context.Context, node *remote, args []string) (string, erro
 		return args[0], nil
 	}
 	views, err := fetchRollouts(ctx, node, nil)
+	if err != nil {
+		return "", err
+	}
+	view, err := onlyRollout(views)
+	return view.Upstream, err
+}
+
+// onlyRollout takes the views that a command could mean, and fails unless there is just one.
+func onlyRollout(views []releases.View) (releases.View, error) {
 	var names []string
 	for _, v := range views {
 		names = append(names, v.Upstream)
 	}
 	switch {
-	case err != nil:
-		return "", err
 	case len(names) == 0:
-		return "", errors.New("no upstream has a rollout")
+		return releases.View{}, errors.New("no upstream has a rollout")
 	case len(names) > 1:
-		return "", errors.New("name the upstream; these have rollouts: " + strings.Join(names, ", "))
+		return releases.View{}, errors.New("name the upstream; these have rollouts: " + strings.Join(names, ", "))
 	}
-	return names[0], nil
+	return views[0], nil
 }
 
 func rolloutStatusCommand() *cobra.Command {
