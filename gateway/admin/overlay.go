@@ -32,6 +32,9 @@ func (s *site) registerOverlay() {
 			Kind string `path:"kind"`
 			Name string `path:"name"`
 		}) (State, error) {
+			if err := s.Pilot.MayClear(in.Kind, in.Name); err != nil {
+				return State{}, asSteeringProblem(err)
+			}
 			return s.clear(ctx, in.ActParams, in.Kind, in.Name, "cleared "+in.Kind+" "+in.Name)
 		})
 }

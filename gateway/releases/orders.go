@@ -122,6 +122,17 @@ func (o Order) vet(ctx context.Context, c *gateway.Canary, next rollout.State) e
 	return nil
 }
 
+// MayClear refuses to have a rollout's state cleared while it steers an upstream. The rollout would start afresh, which
+// takes users off a promoted release or gives them to one that was rolled back.
+func (p *Pilot) MayClear(kind, name string) error {
+	for _, c := range p.Gateway.Canaries() {
+		if kind == gateway.RolloutKind && c.State != nil && c.State.Name() == name {
+			return refuse(Conflict, "this rollout steers %s; start, promote or abort it, or take it out of the settings", c.Upstream)
+		}
+	}
+	return nil
+}
+
 // SetWeights stands in for an upstream's weights on all nodes.
 func (p *Pilot) SetWeights(ctx context.Context, o Order, weights canary.Weights) error {
 	c, err := p.canary(o.Upstream)

@@ -40,7 +40,7 @@ type Pilot struct {
 	Options
 	peers *peers
 	// unused has when each item was first found to steer nothing on any node. Only Run touches it.
-	unused map[itemName]time.Time
+	unused map[leftover]time.Time
 	chores sync.WaitGroup
 
 	mu sync.Mutex // guards errands
@@ -57,7 +57,7 @@ type errand struct {
 
 // New returns a pilot that hears the other nodes, and does nothing until Run.
 func New(options Options) (*Pilot, error) {
-	p := &Pilot{Options: options, unused: map[itemName]time.Time{}, errands: map[string]errand{}}
+	p := &Pilot{Options: options, unused: map[leftover]time.Time{}, errands: map[string]errand{}}
 	var err error
 	p.peers, err = newPeers(options)
 	return p, err
@@ -194,10 +194,13 @@ func Supersedes(stored, urged overlay.Item) bool {
 	return gateway.RolloutStates(overlay.Items{stored})[name].Supersedes(gateway.RolloutStates(overlay.Items{urged})[name])
 }
 
-// Decided is the event of a decision.
+// Decided is the event of a decision. Its time is left to the event and the log's line, which have their own.
 type Decided struct {
 	rollout.Identity
-	rollout.Decision
+	Action   rollout.Action    `json:"action"`
+	Share    float64           `json:"share"`
+	By       string            `json:"by"`
+	Why      string            `json:"why"`
 	Phase    rollout.Phase     `json:"phase"`
 	Evidence *rollout.Evidence `json:"evidence,omitempty"`
 }
@@ -209,5 +212,6 @@ func (Decided) Kind() string { return "rollout.changed" }
 func (d Decided) Trouble() bool { return d.Action == rollout.RollBack }
 
 func (p *Pilot) announce(state rollout.State, evidence *rollout.Evidence) {
-	p.Gateway.Reporter.Announce(Decided{state.Identity, state.Last(), state.Phase, evidence})
+	last := state.Last()
+	p.Gateway.Reporter.Announce(Decided{state.Identity, last.Action, last.Share, last.By, last.Why, state.Phase, evidence})
 }

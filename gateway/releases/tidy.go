@@ -16,14 +16,16 @@ import (
 const (
 	// tidyAfter is how long state must have steered nothing, on any node, before it goes.
 	tidyAfter = 3 * time.Second
+	// tidyStrayAfter is the same for an upstream that this node lacks, since the nodes that have it may only be down.
+	tidyStrayAfter = 24 * time.Hour
 	// keptRollbacks is how many of an upstream's rollbacks are remembered, so that undoing an edit does not repeat one.
 	keptRollbacks = 5
 )
 
 // tidy removes the weights and rollouts that the settings have left behind, or a later edit would bring them back at
-// whatever share they had. It leaves those of an upstream that this node lacks, which other nodes may have.
+// whatever share they had, and upstreams that come and go would fill the operating state.
 func (p *Pilot) tidy(ctx context.Context) {
-	used, unused, now := map[itemName]bool{}, map[itemName]time.Time{}, p.Gateway.Now()
+	used, unused, now := map[itemName]bool{}, map[leftover]time.Time{}, p.Gateway.Now()
 	for _, c := range p.peers.claims() {
 		for _, name := range c.Uses {
 			used[name] = true
@@ -34,14 +36,27 @@ func (p *Pilot) tidy(ctx context.Context) {
 		if item.Kind != gateway.WeightsKind && item.Kind != gateway.RolloutKind || used[name] || !p.peers.heardAll() {
 			continue
 		}
-		if upstream, _, _ := strings.Cut(item.Name, ":"); !p.Gateway.HasUpstream(upstream) || p.Gateway.RolledBack(item.Name) {
-			continue
-		}
-		if unused[name] = cmp.Or(p.unused[name], now); now.Sub(unused[name]) > tidyAfter {
+		upstream, _, _ := strings.Cut(item.Name, ":")
+		left := leftover{itemName: name, stray: !p.Gateway.HasUpstream(upstream), rolledBack: p.Gateway.RolledBack(item.Name)}
+		if unused[left] = cmp.Or(p.unused[left], now); left.due(now.Sub(unused[left])) {
 			p.send("", func() error { return p.remove(ctx, item) })
 		}
 	}
 	p.unused = unused
+}
+
+// leftover is an item that steers nothing. Its wait starts again whenever a field changes.
+type leftover struct {
+	itemName
+	// stray is set if this node lacks its upstream.
+	stray, rolledBack bool
+}
+
+func (l leftover) due(waited time.Duration) bool {
+	if l.stray {
+		return waited > tidyStrayAfter
+	}
+	return !l.rolledBack && waited > tidyAfter
 }
 
 func (p *Pilot) remove(ctx context.Context, stale overlay.Item) error {

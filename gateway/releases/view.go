@@ -112,6 +112,11 @@ func (p *Pilot) judge(c *gateway.Canary, r *Rollout, obstacle error) {
 		verdict := c.Plan.Judge(r.State, r.Evidence, p.Gateway.Now())
 		r.Status, r.WaitSeconds = verdict.Why, int64(math.Ceil(verdict.Wait.Seconds()))
 	}
+	if p.StartedAt.After(r.Since) {
+		if r.Status += "; this node has the evidence only since it started"; r.Decider != p.Link.Node && r.Decider != "" {
+			r.Status, r.WaitSeconds = r.Status+", and the older "+r.Decider+" decides", 0
+		}
+	}
 	if r.Frozen = obstacle != nil; r.Frozen {
 		r.Status, r.WaitSeconds = fmt.Sprintf("it is frozen, since %v; harm still rolls it back on this node", obstacle), 0
 	}

@@ -28,6 +28,7 @@ func TestAGoodReleaseIsPromotedAndNoEditSilentlyUndoesThat(t *testing.T) {
 		reply := node.Call(http.MethodPut, "/config", string(harness.Settings(edit)), "If-Match: *", "Content-Type: application/yaml")
 		expect(t, "the refusal of "+edit, reply.Status == http.StatusUnprocessableEntity && strings.Contains(reply.Body, "baseline: v2"), true)
 	}
+	expect(t, "clearing the promotion", node.Call(http.MethodDelete, "/state/rollout/shop:v1:v2", "").Status, http.StatusConflict)
 	node.Replace(harness.Settings(rolling("v1", "v3")))
 	node.AwaitStderr("was promoted and has all users")
 	rig.expectAllOn("v2", node)
@@ -37,6 +38,7 @@ func TestAGoodReleaseIsPromotedAndNoEditSilentlyUndoesThat(t *testing.T) {
 	rig.expectAllOn("v2", node)
 	expect(t, "the rollout that waits", rolloutOf(t, node).Blocked, "v3")
 	expectFailure(t, node, "baseline: v2", "rollout", "wait")
+	expectFailure(t, node, "baseline: v2", "rollout", "wait", "--candidate", "v3", "--timeout", "1ms")
 	node.Reload(rig.settings("baseline: v1"))
 	rig.expectAllOn("v2", node)
 
@@ -65,6 +67,7 @@ func TestABadReleaseIsRolledBackForGood(t *testing.T) {
 	event := published.Await(2, "state.rollout.changed")[1].Data
 	expectFields(t, "the event", event, map[string]any{"upstream": "shop", "candidate": "v2", "action": "roll_back", "phase": "rolled_back"})
 	expect(t, "the event has evidence", event["evidence"] != nil, true)
+	expect(t, "a second time for the log's line", event["time"], nil)
 
 	node = reviveNode(t, node)
 	node.Reload(rolling(", hold: 1m") + "limits: { unrelated: { rate: 1/s } }\n")
@@ -74,6 +77,7 @@ func TestABadReleaseIsRolledBackForGood(t *testing.T) {
 	}
 	expectFailure(t, node, "v2 was rolled back", "rollout", "wait", "shop")
 	expectFailure(t, node, "--force", "rollout", "promote")
+	expect(t, "clearing the rollback", node.Call(http.MethodDelete, "/state/rollout/shop:v1:v2", "").Status, http.StatusConflict)
 
 	rig.v2.mood.Store(http.StatusOK)
 	node.Reload(rolling(", id: mended"))
@@ -139,6 +143,35 @@ func TestOperatorsStartPauseAndEndARollout(t *testing.T) {
 	harness.Eventually(t, "the rollout that was replaced is forgotten", func() bool { return !strings.Contains(node.Call(http.MethodGet, "/state", "").Body, "v3") })
 }
 
+func TestWaitFollowsOnlyTheRolloutThatItWasToldOf(t *testing.T) {
+	t.Parallel()
+	rig := newRolloutRig(t)
+	rolling := func(id string) string {
+		return rig.settings("baseline: v1, rollout: { candidate: v2, start: manual, id: " + id + " }")
+	}
+	node := harness.StartNode(t, rig.settings("baseline: v1"))
+	waitFor := func(args ...string) *harness.Process {
+		wait := harness.Spawn(t, harness.Command(t, nil, append([]string{"rollout", "wait", "-c", node.File}, args...)...))
+		harness.Eventually(t, "it waits", func() bool { return strings.Contains(wait.Stderr.String(), "there is no rollout") })
+		return wait
+	}
+	expectFailure(t, node, "no upstream has a rollout", "rollout", "wait")
+	expectFailure(t, node, "no valid token", "rollout", "wait", "shop", "--candidate", "v2", "--token", "wrong")
+	expectFailure(t, node, "--timeout", "rollout", "wait", "--candidate", "v2", "--timeout", "-1s")
+
+	first := waitFor("--candidate", "v2")
+	node.Reload(rolling("first"))
+	node.MustRun("rollout", "abort")
+	expect(t, "the exit status after a rollback", first.Wait(), 1)
+	expect(t, "what it says", strings.Contains(first.Stderr.String(), "v2 was rolled back"), true)
+
+	mended, other := waitFor("--candidate", "v2", "--id", "mended"), waitFor("shop", "--id", "mended")
+	node.Reload(rolling("mended"))
+	node.MustRun("rollout", "promote")
+	expect(t, "the exit statuses after a promotion", fmt.Sprint(mended.Wait(), other.Wait()), "0 0")
+	expectFailure(t, node, "timed out", "rollout", "wait", "--candidate", "v2", "--id", "next", "--timeout", "1ms")
+}
+
 func TestAFleetJudgesTogetherAndOutlivesItsDecider(t *testing.T) {
 	t.Parallel()
 	rig, bus := newRolloutRig(t), harness.StartNATS(t, harness.JetStream(t.TempDir()))
@@ -157,6 +190,10 @@ func TestAFleetJudgesTogetherAndOutlivesItsDecider(t *testing.T) {
 	harness.Eventually(t, "all agree on who decides", func() bool {
 		return rolloutOf(t, others[0]).Decider == decider && rolloutOf(t, others[1]).Decider == decider
 	})
+	late := harness.StartNode(t, settings)
+	harness.Eventually(t, "a node that came late says what it lacks", func() bool {
+		return strings.HasSuffix(rolloutOf(t, late).Status, "only since it started, and the older "+decider+" decides")
+	})
 	first.Kill()
 	rig.visitUntil("v2 promoted 1", others...)
 
@@ -165,7 +202,8 @@ func TestAFleetJudgesTogetherAndOutlivesItsDecider(t *testing.T) {
 		actions = append(actions, event.Data["action"])
 	}
 	expect(t, "the decisions", fmt.Sprint(actions), "[start advance promote]")
-	rig.expectAllOn("v2", harness.StartNode(t, settings), reviveNode(t, first))
+	awaitRollout(t, "v2 promoted 1", late)
+	rig.expectAllOn("v2", late, harness.StartNode(t, settings), reviveNode(t, first))
 }
 
 func TestWithoutNATSARolloutFreezesAndAnAbortStillWorks(t *testing.T) {
