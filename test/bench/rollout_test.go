@@ -31,18 +31,34 @@ func (r release) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 func BenchmarkRollout(b *testing.B) {
 	const runs = 10
 	var r report
-	r.add("CANDIDATE", "PROMOTED", "ROLLED BACK", "ALL REQUESTS: MEDIAN, MOST", "THE CANDIDATE'S: MEDIAN, MOST")
+	r.add("CANDIDATE", "PROMOTED", "ROLLED BACK", "ON TARGET", "ALL REQUESTS: MEDIAN, MOST", "THE CANDIDATE'S: MEDIAN, MOST")
 	for _, c := range []struct {
 		name              string
 		errorRate, slower float64
-	}{{"the same", 0.01, 1}, {"5% errors", 0.05, 1}, {"twice as slow", 0.01, 2}, {"always fails", 1, 1}} {
+		// In at least so many runs, it must end in that phase within so many requests: of all for a promotion, or else the candidate's.
+		least  int
+		phase  string
+		within int64
+	}{
+		{"the same", 0.01, 1, runs/2 + 1, "promoted", 20_000},
+		{"5% errors", 0.05, 1, runs - 1, "rolled_back", 1000},
+		{"twice as slow", 0.01, 2, runs - 1, "rolled_back", 1000},
+		{"always fails", 1, 1, runs, "rolled_back", 400}, // 2 s of the first step
+	} {
 		var all, candidates []int64
-		phases := map[string]int{}
+		phases, onTarget := map[string]int{}, 0
 		for run := range runs {
 			b.Run(fmt.Sprint(c.name, "/", run), func(b *testing.B) {
 				baseline, candidate := release{0.01, 1, new(atomic.Int64)}, release{c.errorRate, c.slower, new(atomic.Int64)}
-				phases[roll(b, run, baseline, candidate)]++
-				all, candidates = append(all, baseline.requests.Load()+candidate.requests.Load()), append(candidates, candidate.requests.Load())
+				ended := roll(b, run, baseline, candidate)
+				requests := candidate.requests.Load()
+				all, candidates = append(all, baseline.requests.Load()+requests), append(candidates, requests)
+				if phases[ended]++; ended == "promoted" {
+					requests += baseline.requests.Load()
+				}
+				if ended == c.phase && requests <= c.within {
+					onTarget++
+				}
 			})
 		}
 		if len(all) < runs {
@@ -50,9 +66,9 @@ func BenchmarkRollout(b *testing.B) {
 		}
 		slices.Sort(all)
 		slices.Sort(candidates)
-		harmless := c.name == "the same"
-		r.add(c.name, figure(harmless == (phases["promoted"] > 0), "%d", phases["promoted"]), fmt.Sprint(phases["rolled_back"]),
-			figure(all[runs/2] <= 20_000, "%d, %d", all[runs/2], all[runs-1]), figure(harmless || candidates[runs-2] <= 1000, "%d, %d", candidates[runs/2], candidates[runs-1]))
+		r.add(c.name, figure(c.phase == "promoted" || phases["promoted"] == 0, "%d", phases["promoted"]), fmt.Sprint(phases["rolled_back"]),
+			figure(onTarget >= c.least, "%d of %d", onTarget, runs),
+			fmt.Sprintf("%d, %d", all[runs/2], all[runs-1]), fmt.Sprintf("%d, %d", candidates[runs/2], candidates[runs-1]))
 	}
 	r.print()
 }
