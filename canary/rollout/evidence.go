@@ -12,6 +12,9 @@ const (
 	boundRisk = 0.05
 	// The bounds are tightest from about so many users on the smaller side.
 	tunedUsers = 500
+	// lagMargins is the margin for lagging replies, in those for slow ones. Many replies lag, so a narrow one would take
+	// many users to prove.
+	lagMargins = 4
 )
 
 // Evidence is what the fleet has seen of one step.
@@ -21,6 +24,7 @@ type Evidence struct {
 	Candidate         Side       `json:"candidate"`
 	Errors            Comparison `json:"errors"`
 	Slow              Comparison `json:"slow"`
+	Lagging           Comparison `json:"lagging" doc:"Of replies that took over 1.5 times the baseline's median. It has no alarm"`
 	FailingStreak     int        `json:"failing_streak,omitempty" doc:"Set if the candidate's latest requests have all failed while the baseline served: how many"`
 	Followed          float64    `json:"followed" doc:"The part of users who are followed one by one, and whom the counts of users are of. It is 1 up to 200,000"`
 	NewUsersPerMinute float64    `json:"new_users_per_minute" doc:"How fast the candidate has lately gained users"`
@@ -35,6 +39,7 @@ type Side struct {
 	Errors          int64 `json:"errors"`
 	Timed           int64 `json:"timed" doc:"The requests that could be called slow or not"`
 	Slow            int64 `json:"slow"`
+	Lagging         int64 `json:"lagging"`
 }
 
 // Comparison is of one kind of failure. All its rates are from 0 to 1, and the differences are the candidate's less the
@@ -56,12 +61,13 @@ func (c Comparison) passes() bool { return c.Upper < c.Margin && c.Overall < c.M
 func (p *Plan) weigh(t *tally) Evidence {
 	side := func(i int) Side {
 		total := t.totals[i]
-		return Side{t.errors[i].users, t.errors[i].hit, t.slow[i].hit, total.Requests, total.Failed, total.Timed, total.Slow}
+		return Side{t.errors[i].users, t.errors[i].hit, t.slow[i].hit, total.Requests, total.Failed, total.Timed, total.Slow, total.Lagging}
 	}
 	e := Evidence{Share: t.share, Baseline: side(baseline), Candidate: side(candidate), Followed: math.Ldexp(1, -t.halvings)}
-	e.Errors, e.Slow = compare(t.errors), compare(t.slow)
+	e.Errors, e.Slow, e.Lagging = compare(t.errors), compare(t.slow), compare(t.lagging)
 	e.Errors.Overall = ratio(e.Candidate.Errors, e.Candidate.Requests) - ratio(e.Baseline.Errors, e.Baseline.Requests)
 	e.Slow.Overall = ratio(e.Candidate.Slow, e.Candidate.Timed) - ratio(e.Baseline.Slow, e.Baseline.Timed)
+	e.Lagging.Overall = ratio(e.Candidate.Lagging, e.Candidate.Timed) - ratio(e.Baseline.Lagging, e.Baseline.Timed)
 
 	// A small step cannot prove much, and leads only to a larger one. The last must meet the margins themselves.
 	widening := 1.0
@@ -69,6 +75,7 @@ func (p *Plan) weigh(t *tally) Evidence {
 		widening = max(1, 1/(3*t.share))
 	}
 	e.Errors.Margin, e.Slow.Margin = min(1, float64(p.Margins.Errors)*widening), min(1, float64(p.Margins.Slow)*math.Sqrt(widening))
+	e.Lagging.Margin = min(1, lagMargins*e.Slow.Margin)
 
 	// A margin above its default accepts some harm, of which the alarm would take any.
 	risk := p.riskAt(t.share)

@@ -21,7 +21,7 @@ type Verdict struct {
 type kind struct {
 	Comparison
 	name, one string
-	// margin is the settings' own, and hit the users who met it by side.
+	// margin is the settings' own, and hit the users who met it by side. Only an alarm tells of one and hit.
 	margin float64
 	hit    [2]int
 }
@@ -30,6 +30,7 @@ func (p *Plan) kinds(e *Evidence) []kind {
 	return []kind{
 		{e.Errors, "errors", "an error", float64(p.Margins.Errors), [2]int{e.Baseline.UsersWithErrors, e.Candidate.UsersWithErrors}},
 		{e.Slow, "slow replies", "a slow reply", float64(p.Margins.Slow), [2]int{e.Baseline.UsersWithSlow, e.Candidate.UsersWithSlow}},
+		{Comparison: e.Lagging, name: "lagging replies", margin: lagMargins * float64(p.Margins.Slow)},
 	}
 }
 

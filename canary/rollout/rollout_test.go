@@ -175,6 +175,30 @@ func TestARaisedMarginAcceptsHarmWithinItAndNoMore(t *testing.T) {
 	}
 }
 
+func TestRepliesThatLagBelowTheP95StillCount(t *testing.T) {
+	for usual, want := range map[time.Duration]Action{28 * time.Millisecond: Promote, 40 * time.Millisecond: RollBack} {
+		r := newTrial(halves())
+		for i := range 2000 {
+			pause := time.Duration(i%10/9) * time.Duration(i%1000) * time.Second
+			r.Add(r.record(r.user("v1"), 200, 20*time.Millisecond+pause))
+			r.Add(r.record(r.user("v2"), 200, usual+pause))
+		}
+		if v := r.after(time.Hour); v.Action != want || strings.Contains(v.Why, "lagging") != (want == RollBack) {
+			t.Errorf("at %v: %+v", usual, v)
+		}
+	}
+}
+
+func TestAReportWithoutLagsIsHeard(t *testing.T) {
+	a, b := newTrial(halves()), newTrial(halves())
+	a.serve(30)
+	report := a.Take()[0]
+	report.Lags = nil
+	if b.Hear(report); b.evidence().Candidate.Users != 30 {
+		t.Errorf("got %+v", b.evidence())
+	}
+}
+
 func TestWhatARequestCountsAs(t *testing.T) {
 	refused := func(reason record.Reason, rule string) func(*record.Record) {
 		return func(rec *record.Record) { rec.Attempts, rec.Reason, rec.Rule = nil, reason, rule }

@@ -27,6 +27,8 @@ type world struct {
 	users, perSecond int
 	// harm returns the candidate's error rate and its multiple of latency.
 	harm func(u simulatedUser, elapsed time.Duration) (errorRate, slower float64)
+	// paused is the part of requests that wait 400 ms more on average, whichever release has them.
+	paused float64
 }
 
 func harmless(u simulatedUser, _ time.Duration) (float64, float64) { return u.errorRate, 1 }
@@ -87,6 +89,9 @@ func (w world) run(seed uint64) (end ending) {
 				}
 			}
 			rec.Attempts[0] = record.Attempt{Status: 200, Latency: record.Millis(u.median * slower * logNormal(random, 0.35) * 1e6)}
+			if w.paused > 0 && random.Float64() < w.paused {
+				rec.Attempts[0].Latency += record.Millis(400e6 * random.ExpFloat64())
+			}
 			if random.Float64() < errorRate {
 				rec.Attempts[0].Status = 500
 			}
@@ -134,7 +139,7 @@ func (w world) play(t *testing.T, runs int) outcomes {
 
 func TestIdenticalReleasesAreSeldomRolledBackAndMostlyPromoted(t *testing.T) {
 	t.Parallel()
-	if o := (world{2000, 400, harmless}).play(t, 1000); o.rolledBack*100 > 5*o.runs || o.promoted*100 < 90*o.runs {
+	if o := (world{2000, 400, harmless, 0}).play(t, 1000); o.rolledBack*100 > 5*o.runs || o.promoted*100 < 90*o.runs {
 		t.Errorf("got %+v", o)
 	}
 }
@@ -147,11 +152,26 @@ func TestHarmIsRolledBackWithinAThousandRequestsAndNeverPromoted(t *testing.T) {
 		"latency doubles":                           func(u simulatedUser, _ time.Duration) (float64, float64) { return u.errorRate, 2 },
 	} {
 		t.Run(name, func(t *testing.T) {
-			if o := (world{2000, 400, harm}).play(t, 1000); o.promoted > 0 || o.p90 > 1000 {
+			if o := (world{2000, 400, harm, 0}).play(t, 1000); o.promoted > 0 || o.p90 > 1000 {
 				t.Errorf("got %+v", o)
 			}
 		})
 	}
+}
+
+func TestALongTailHidesNoDoubledLatency(t *testing.T) {
+	t.Parallel()
+	t.Run("latency doubles", func(t *testing.T) {
+		doubled := func(u simulatedUser, _ time.Duration) (float64, float64) { return u.errorRate, 2 }
+		if o := (world{2000, 400, doubled, 0.1}).play(t, 200); o.promoted > 0 || o.rolledBack < o.runs || o.p90 > 1000 {
+			t.Errorf("got %+v", o)
+		}
+	})
+	t.Run("identical", func(t *testing.T) {
+		if o := (world{2000, 400, harmless, 0.1}).play(t, 200); o.rolledBack*100 > 5*o.runs || o.promoted*100 < 90*o.runs {
+			t.Errorf("got %+v", o)
+		}
+	})
 }
 
 func TestHarmThatFallsOnFewUsersIsNeverPromoted(t *testing.T) {
@@ -171,7 +191,7 @@ func TestHarmThatFallsOnFewUsersIsNeverPromoted(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if o := (world{2000, 200, harm}).play(t, 200); o.promoted > 0 {
+			if o := (world{2000, 200, harm, 0}).play(t, 200); o.promoted > 0 {
 				t.Errorf("got %+v", o)
 			}
 		})
@@ -190,7 +210,7 @@ func TestAReleaseThatFailsEveryRequestIsRolledBackWithinFifty(t *testing.T) {
 					return u.errorRate, 1
 				}
 				return 1, 1
-			}}.play(t, 200)
+			}, 0}.play(t, 200)
 			if o.promoted > 0 || o.most > 50 {
 				t.Errorf("got %+v", o)
 			}
@@ -200,7 +220,7 @@ func TestAReleaseThatFailsEveryRequestIsRolledBackWithinFifty(t *testing.T) {
 
 func TestFiftyUsersAreTooFewToPromoteOn(t *testing.T) {
 	t.Parallel()
-	if o := (world{50, 100, harmless}).play(t, 200); o.promoted > 0 || o.rolledBack*100 > 5*o.runs {
+	if o := (world{50, 100, harmless, 0}).play(t, 200); o.promoted > 0 || o.rolledBack*100 > 5*o.runs {
 		t.Errorf("got %+v", o)
 	}
 }

@@ -14,12 +14,13 @@ type counts struct {
 	Requests int64 `json:"requests"`
 	Failed   int64 `json:"failed"`
 	// Timed is the requests that could be called slow or not.
-	Timed int64 `json:"timed"`
-	Slow  int64 `json:"slow"`
+	Timed   int64 `json:"timed"`
+	Slow    int64 `json:"slow"`
+	Lagging int64 `json:"lagging"`
 }
 
 func (c counts) plus(o counts) counts {
-	return counts{c.Requests + o.Requests, c.Failed + o.Failed, c.Timed + o.Timed, c.Slow + o.Slow}
+	return counts{c.Requests + o.Requests, c.Failed + o.Failed, c.Timed + o.Timed, c.Slow + o.Slow, c.Lagging + o.Lagging}
 }
 
 // rates sums up users' own rates of one kind of failure.
@@ -62,8 +63,8 @@ type tally struct {
 	// halvings is how many of a lot's lowest bits must be 0.
 	halvings int
 	// totals are of all users, followed or not.
-	totals       [2]counts
-	errors, slow [2]rates
+	totals                [2]counts
+	errors, slow, lagging [2]rates
 }
 
 func newTally(share float64) *tally { return &tally{share: share, users: map[uint64]counts{}} }
@@ -87,6 +88,7 @@ func (t *tally) weigh(lot uint64, c counts, sign int) {
 	side := sideOf(lot, t.share)
 	t.errors[side].add(c.Failed, c.Requests, sign)
 	t.slow[side].add(c.Slow, c.Timed, sign)
+	t.lagging[side].add(c.Lagging, c.Timed, sign)
 }
 
 func (t *tally) thin(halvings int) {
@@ -102,32 +104,43 @@ func (t *tally) thin(halvings int) {
 	})
 }
 
+// packed is some users' counts, as varints.
+type packed struct {
+	// Users has five numbers for each user.
+	Users []byte `json:"users"`
+	// Lags has one more for each. It is apart so that a node of a version without it can read the rest.
+	Lags []byte `json:"lags"`
+}
+
 // pack returns the users in parts of about that many bytes. There is always one part.
-func (t *tally) pack(size int) [][]byte {
-	parts := [][]byte{nil}
+func (t *tally) pack(size int) []packed {
+	parts := []packed{{}}
 	for lot, c := range t.users {
-		if len(parts[len(parts)-1]) >= size {
-			parts = append(parts, nil)
+		if last := parts[len(parts)-1]; len(last.Users)+len(last.Lags) >= size {
+			parts = append(parts, packed{})
 		}
 		part := &parts[len(parts)-1]
 		for _, number := range [...]uint64{lot, uint64(c.Requests), uint64(c.Failed), uint64(c.Timed), uint64(c.Slow)} {
-			*part = binary.AppendUvarint(*part, number)
+			part.Users = binary.AppendUvarint(part.Users, number)
 		}
+		part.Lags = binary.AppendUvarint(part.Lags, uint64(c.Lagging))
 	}
 	return parts
 }
 
 // unpack adds the users of a part, as far as it is whole.
-func (t *tally) unpack(part []byte) {
+func (t *tally) unpack(part packed) {
 	for {
 		var numbers [5]uint64
 		for i := range numbers {
-			number, length := binary.Uvarint(part)
+			number, length := binary.Uvarint(part.Users)
 			if length <= 0 {
 				return
 			}
-			numbers[i], part = number, part[length:]
+			numbers[i], part.Users = number, part.Users[length:]
 		}
-		t.addUser(numbers[0], counts{int64(numbers[1]), int64(numbers[2]), int64(numbers[3]), int64(numbers[4])})
+		lagging, length := binary.Uvarint(part.Lags)
+		part.Lags = part.Lags[max(length, 0):]
+		t.addUser(numbers[0], counts{int64(numbers[1]), int64(numbers[2]), int64(numbers[3]), int64(numbers[4]), int64(lagging)})
 	}
 }

@@ -18,7 +18,7 @@ type Report struct {
 	Step     time.Time `json:"step"`
 	Totals   [2]counts `json:"totals"`
 	Halvings int       `json:"halvings,omitempty"`
-	Users    []byte    `json:"users"`
+	packed
 	// Served is set if the candidate served a request, after which Streak began anew.
 	Served bool   `json:"served,omitempty"`
 	Streak streak `json:"streak,omitzero"`
@@ -122,6 +122,9 @@ func (w *Witness) grade(route string, side int, service record.Service, wait tim
 			p.learn(wait)
 		}
 	}
+	if wait > p.lagsAbove {
+		one.Lagging = one.Timed
+	}
 	return one
 }
 
@@ -157,7 +160,7 @@ func (w *Witness) Take() (reports []Report) {
 	reports = append(make([]Report, len(parts)-1, len(parts)), last)
 	for i, part := range parts {
 		r := &reports[i]
-		r.Rollout, r.Step, r.Halvings, r.Users = w.name, w.fleet.step, fresh.halvings, part
+		r.Rollout, r.Step, r.Halvings, r.packed = w.name, w.fleet.step, fresh.halvings, part
 		w.merge(*r)
 	}
 	return reports
@@ -175,7 +178,7 @@ func (w *Witness) Hear(r Report) {
 func (w *Witness) merge(r Report) {
 	all := w.fleet.all
 	all.thin(r.Halvings)
-	all.unpack(r.Users)
+	all.unpack(r.packed)
 	for side, more := range r.Totals {
 		all.totals[side] = all.totals[side].plus(more)
 	}

@@ -149,16 +149,18 @@ func printRollout(out *screen, r *releases.Rollout) {
 		out.line("  steps %s, each for at least %s", strings.Join(steps, " "), roughly(time.Duration(r.HoldSeconds*float64(time.Second))))
 	}
 	if e := r.Evidence; e != nil {
-		side := func(name string, s rollout.Side, errors, slow float64) []string {
-			return []string{name, fmt.Sprint(s.Users), fmt.Sprint(s.Requests), fmt.Sprintf("%s (%d)", rollout.Percent(errors), s.Errors), fmt.Sprintf("%s (%d)", rollout.Percent(slow), s.Slow)}
+		side := func(name string, s rollout.Side, errors, slow, lagging float64) []string {
+			cell := func(rate float64, count int64) string { return fmt.Sprintf("%s (%d)", rollout.Percent(rate), count) }
+			return []string{name, fmt.Sprint(s.Users), fmt.Sprint(s.Requests), cell(errors, s.Errors), cell(slow, s.Slow), cell(lagging, s.Lagging)}
 		}
 		both := func(label string, text func(rollout.Comparison) string) []string {
-			return []string{label, "", "", text(e.Errors), text(e.Slow)}
+			return []string{label, "", "", text(e.Errors), text(e.Slow), text(e.Lagging)}
 		}
 		out.line("")
 		out.table([][]string{
-			{"AT " + rollout.Percent(e.Share), "USERS", "REQUESTS", "ERRORS", "SLOW"},
-			side(r.Baseline, e.Baseline, e.Errors.Baseline, e.Slow.Baseline), side(r.Candidate, e.Candidate, e.Errors.Candidate, e.Slow.Candidate),
+			{"AT " + rollout.Percent(e.Share), "USERS", "REQUESTS", "ERRORS", "SLOW", "LAGGING"},
+			side(r.Baseline, e.Baseline, e.Errors.Baseline, e.Slow.Baseline, e.Lagging.Baseline),
+			side(r.Candidate, e.Candidate, e.Errors.Candidate, e.Slow.Candidate, e.Lagging.Candidate),
 			both("difference, points", func(c rollout.Comparison) string { return fmt.Sprintf("%+.2f to %+.2f", 100*c.Lower, 100*c.Upper) }),
 			both("margin, points", func(c rollout.Comparison) string { return fmt.Sprintf("%.2f", 100*c.Margin) }),
 		})
