@@ -108,5 +108,23 @@ routes: { all: { match: { prefix: / }, upstream: app } }
 			ended.Store(phaseOf(nodes[1]) != "running" || time.Now().After(deadline))
 		}
 	}})
+	reportMedians(b, nodes[1])
 	return phaseOf(nodes[1])
+}
+
+// reportMedians shows the latencies as the gateway saw them. A busy machine adds to both, so that twice as slow is not.
+func reportMedians(b *testing.B, node *harness.Node) {
+	type arm struct {
+		Name string
+		P50  float64 `json:"p50_ms"`
+	}
+	var results struct {
+		Upstreams []struct{ Comparisons []struct{ Arms []arm } }
+	}
+	node.Call(http.MethodGet, "/results/app", "").Decode(b, &results)
+	for _, comparison := range results.Upstreams[0].Comparisons {
+		for _, a := range comparison.Arms {
+			b.ReportMetric(a.P50, a.Name+"-p50-ms")
+		}
+	}
 }
