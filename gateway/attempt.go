@@ -137,6 +137,7 @@ func (a *attempt) send() {
 		Target: a.use.Target, TLS: a.service.tls, GRPC: problem.IsGRPC(a.HTTP),
 		Path: a.pathAt(a.service), Query: a.target.query, Host: r.Rewrite.HostFor(a.HTTP.Host, a.use.Endpoint),
 		Timeout: a.timeout(), IdleTimeout: r.IdleTimeout.Or(defaultIdleTimeout), MaxBody: int64(r.MaxBody), Hooks: a,
+		Direct: a.snapshot.fastPaths.ForUpstreams(),
 	}
 	if a.errand != nil {
 		a.address(call)

@@ -44,7 +44,7 @@ func Prepare(doc *config.Document) (*Plan, error) {
 	p.snapshot.trusted, p.snapshot.dns, p.snapshot.protect = doc.TrustedProxies, doc.DNS, doc.Protect
 	p.snapshot.waiting, p.snapshot.directory.Unsure = doc.Waiting, doc.Provisional
 	p.snapshot.lanes = canary.NewLanes(doc.Preview)
-	p.snapshot.llm = doc.LLM
+	p.snapshot.llm, p.snapshot.fastPaths = doc.LLM, doc.FastPaths
 	doc.LLM.Check(doc.At.Key("llm"))
 	p.identities()
 	for name, at := range named(doc.Limits, doc.At.Key("limits")) {

@@ -45,10 +45,11 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request) {
 func (s *site) Front() listen.Front {
 	snap := s.gateway.current.Load()
 	l := snap.listeners[s.index]
+	front := listen.Front{TLS: l.tlsConfig, Lean: snap.fastPaths.ForCallers()}
 	if l.ProxyProtocol {
-		return listen.Front{TLS: l.tlsConfig, ProxyFrom: snap.trusted}
+		front.ProxyFrom = snap.trusted
 	}
-	return listen.Front{TLS: l.tlsConfig}
+	return front
 }
 
 // RefuseConnection implements listen.Site.

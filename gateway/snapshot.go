@@ -35,6 +35,7 @@ type snapshot struct {
 	trusted   units.Networks
 	dns       upstream.DNS
 	protect   protect.Settings
+	fastPaths config.FastPaths
 	llm       llm.Shared
 	lanes     *canary.Lanes
 	directory *auth.Directory

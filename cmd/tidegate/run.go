@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/pprof"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -24,9 +25,28 @@ func runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if path := os.Getenv(profileVariable); path != "" {
+			stopProfile, err := profileTo(path)
+			if err != nil {
+				slog.Warn("the CPU is not being profiled", "error", err)
+			} else {
+				defer stopProfile()
+			}
+		}
 		return n.serve(ctx)
 	}
 	return cmd
+}
+
+// profileVariable names a file for a profile of the CPU, from start to exit.
+const profileVariable = "TIDEGATE_CPU_PROFILE"
+
+func profileTo(path string) (stop func(), err error) {
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	return func() { pprof.StopCPUProfile(); _ = file.Close() }, pprof.StartCPUProfile(file)
 }
 
 // untilStopped returns a context that SIGINT or SIGTERM ends. A second signal ends the process at once.

@@ -32,6 +32,8 @@ type patientConn struct {
 	readAt   atomic.Pointer[time.Time]
 	// openBy ends the wait for a greeting.
 	openBy time.Time
+	// alone is set if one goroutine both writes and reads, so that there is no reader to wait for.
+	alone bool
 	// release gives up the place under the cap on sockets. It may be called twice.
 	release func()
 }
@@ -57,7 +59,7 @@ func (c *patientConn) Read(p []byte) (int, error) {
 
 func (c *patientConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
-	if err != nil {
+	if err != nil && !c.alone {
 		select {
 		case <-c.readDone:
 		case <-time.After(earlyReplyGrace):

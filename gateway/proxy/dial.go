@@ -65,6 +65,9 @@ func (s *Standard) reserveSocket() bool {
 	if take() {
 		return true
 	}
+	if s.idle.CloseAll(); take() {
+		return true
+	}
 	for _, t := range s.profiles.Values() {
 		if t.pooled.CloseIdleConnections(); take() {
 			return true

@@ -27,12 +27,14 @@ var errDeclined = errors.New("the reply was declined")
 
 // exchange is one attempt through ReverseProxy.
 type exchange struct {
-	proxy    *Standard
-	call     *Call
-	in       *http.Request
-	reply    *replyWriter
-	upload   *upload // nil without a body
-	replay   *replay // nil unless the upload may go over HTTP/2
+	proxy  *Standard
+	call   *Call
+	in     *http.Request
+	reply  *replyWriter
+	upload *upload // nil without a body
+	replay *replay // nil unless the upload may go over HTTP/2
+	// errand is nil unless the exchange goes by the fast path.
+	errand   *errand
 	watchdog *watchdog
 	cancel   context.CancelFunc
 	out      *http.Request
@@ -62,13 +64,16 @@ type exchange struct {
 	callerGone bool
 }
 
-func newExchange(proxy *Standard, w http.ResponseWriter, r *http.Request, call *Call) *exchange {
-	x := &exchange{proxy: proxy, call: call, in: r, began: time.Now()}
+func newExchange(proxy *Standard, w http.ResponseWriter, r *http.Request, call *Call, own *errand) *exchange {
+	x := &exchange{proxy: proxy, call: call, in: r, errand: own, began: time.Now()}
+	if own != nil {
+		x.began = own.began
+	}
 	ctx, cancel := context.WithCancel(context.WithValue(r.Context(), exchangeKey{}, x))
 	x.cancel = cancel
 	x.watchdog = &watchdog{}
 	x.reply = &replyWriter{ResponseWriter: w, request: r.WithContext(ctx), watchdog: x.watchdog}
-	if r.ContentLength != 0 && call.Body == nil {
+	if r.ContentLength != 0 && call.Body == nil && own == nil {
 		x.upload = newUpload(ctx, x)
 	}
 	x.out = r.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
@@ -80,7 +85,7 @@ func newExchange(proxy *Standard, w http.ResponseWriter, r *http.Request, call *
 }
 
 func (x *exchange) run() {
-	x.watchdog.start(x.call.Timeout, x.reprieve, x.stall)
+	x.watchdog.start(x.began, x.call.Timeout, x.reprieve, x.stall)
 	defer x.finish()
 	defer x.reply.awaitInterims()
 	defer func() {
@@ -106,7 +111,9 @@ func (x *exchange) run() {
 
 func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	out := r.Out
-	out.URL, out.Host = x.url(), x.call.Host
+	if out.URL, out.Host = x.url(), x.call.Host; x.errand != nil {
+		return // the request has been written out already
+	}
 	if carriesHTTP(out.Header.Get("Upgrade")) || !x.in.ProtoAtLeast(1, 1) {
 		out.Header.Del("Upgrade")
 		out.Header.Del("Connection")

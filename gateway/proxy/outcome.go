@@ -17,7 +17,7 @@ func (x *exchange) outcome() Outcome {
 	return Outcome{
 		Result: gate.Result{
 			Status: x.status, Latency: x.latency, Sent: x.sent || reason == record.GRPCFailed, EndedBy: reason.Party(), Reason: reason,
-			Usage: record.Usage{BytesIn: x.upload.bytes() + x.reply.tunnelled.Load(), BytesOut: x.reply.written.Load()},
+			Usage: record.Usage{BytesIn: x.upload.bytes() + x.errand.bytesIn(x.sent) + x.reply.tunnelled.Load(), BytesOut: x.reply.written.Load()},
 		},
 		Replied: x.reply.replied.Load(),
 		Cause:   cause,

@@ -36,6 +36,8 @@ type Call struct {
 	IdleTimeout time.Duration
 	// MaxBody bounds the request's body, unless it is zero.
 	MaxBody int64
+	// Direct allows the fast path.
+	Direct bool
 	// Body, unless nil, is sent instead of the request's, which has been read.
 	Body  [][]byte
 	Hooks Hooks
@@ -43,7 +45,7 @@ type Call struct {
 
 // Hooks is the gateway's part in an attempt.
 type Hooks interface {
-	// EditRequest gets the headers to be sent: the caller's, without hop-by-hop headers, Forwarded and
+	// EditRequest gets the headers to be sent, and must not keep them or change a value in place: the caller's, without hop-by-hop headers, Forwarded and
 	// X-Forwarded-For, -Host and -Proto.
 	EditRequest(header http.Header)
 	// EditTrailers gets the request's trailers before they are sent. It may run on another goroutine.

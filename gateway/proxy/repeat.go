@@ -17,6 +17,9 @@ type exchangeKey struct{}
 // RoundTrip sends the request, and once more on a new connection if a pooled one failed and that is safe. An
 // upstream may close an idle connection, or send stray bytes on it, just as it is reused.
 func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
+	if x.errand != nil {
+		return x.sendDirect(out)
+	}
 	if !httpguts.ValidHeaderFieldName(out.Method) {
 		// HTTP/2 lets any method in, and the transport does not check it on a pooled HTTP/2 connection.
 		return nil, errors.New("the method is not a token")
@@ -34,13 +37,16 @@ func (x *exchange) mayRepeat(out *http.Request, err error) bool {
 	if !x.reused || x.upload != nil || x.call.Body != nil || x.reply.informed.Load() || out.Context().Err() != nil {
 		return false
 	}
-	switch out.Method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
+	if isSafe(out.Method) {
 		return true
 	}
 	// The transport repeats other methods if it wrote nothing, or on the word of one of these headers, which
 	// the upstream may not honour.
 	return errors.Is(err, errRepeatRefused) && out.Header["Idempotency-Key"] == nil && out.Header["X-Idempotency-Key"] == nil
+}
+
+func isSafe(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions || method == http.MethodTrace
 }
 
 // refuseRepeat is the transport's Proxy function, the only hook that can stop it between tries. Left alone, it

@@ -67,16 +67,21 @@ func (w *replyWriter) WriteHeader(status int) {
 	if !w.request.ProtoAtLeast(1, 1) {
 		header.Del("Trailer")
 	}
-	if _, typed := header["Content-Type"]; !typed {
-		header["Content-Type"] = nil // or the server would guess one
-	}
+	forbidGuessing(header)
 	if w.statusInHeaders && header["Content-Length"] == nil {
 		header["Content-Length"] = nil // or the caller would find one among the call's trailers
 	}
 	w.replied.Store(true)
 	w.ResponseWriter.WriteHeader(status)
 	// The server takes trailers from the same map, and would repeat a header of the same name.
-	dropNamedBy("Trailer", header)
+	dropNamedIn(header["Trailer"], header)
+}
+
+// forbidGuessing keeps the server from making up a Content-Type.
+func forbidGuessing(header http.Header) {
+	if _, typed := header["Content-Type"]; !typed {
+		header["Content-Type"] = nil
+	}
 }
 
 func (w *replyWriter) Write(p []byte) (n int, err error) {

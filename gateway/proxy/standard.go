@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/tidegate/tidegate/gateway/proxy/direct"
 )
 
 const copyBufferSize = 32 << 10
@@ -15,6 +17,8 @@ const copyBufferSize = 32 << 10
 // outlive any settings.
 type Standard struct {
 	profiles *lru.Cache[profile, *transports]
+	// idle has the fast path's connections.
+	idle direct.Pool
 	// sockets holds an element for each connection that is open or opening.
 	sockets chan struct{}
 	buffers bufferPool
@@ -26,18 +30,30 @@ type Standard struct {
 func NewStandard(maxSockets int64) *Standard {
 	// This fails only for a size under 1.
 	profiles, _ := lru.NewWithEvict(maxProfiles, func(_ profile, t *transports) { t.drop() })
-	return &Standard{profiles: profiles, sockets: make(chan struct{}, maxSockets), quiet: log.New(io.Discard, "", 0)}
+	return &Standard{idle: direct.Pool{Timeout: idleConnTimeout, MaxEach: idleConnsPerHost, Max: idleConns}, profiles: profiles, sockets: make(chan struct{}, maxSockets), quiet: log.New(io.Discard, "", 0)}
 }
 
 // Forward implements Forwarder.
 func (s *Standard) Forward(w http.ResponseWriter, r *http.Request, call *Call) Outcome {
-	x := newExchange(s, w, r, call)
+	var own *errand
+	if suitsDirect(r, call) {
+		if own = newErrand(r, call); own != nil {
+			defer own.release()
+			if outcome, done := s.shortcut(own, w, r, call); done {
+				return outcome
+			}
+		}
+	}
+	x := newExchange(s, w, r, call, own)
 	x.run()
 	return x.outcome()
 }
 
 // Close implements Forwarder.
-func (s *Standard) Close() { s.profiles.Purge() }
+func (s *Standard) Close() {
+	s.profiles.Purge()
+	s.idle.CloseAll()
+}
 
 type bufferPool struct{ pool sync.Pool }
 

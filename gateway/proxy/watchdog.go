@@ -18,11 +18,11 @@ type watchdog struct {
 	stopped, stalled, callersFault bool
 }
 
-func (w *watchdog) start(limit time.Duration, reprieve func(limit, still time.Duration) time.Duration, onStall func() bool) {
+func (w *watchdog) start(from time.Time, limit time.Duration, reprieve func(limit, still time.Duration) time.Duration, onStall func() bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.limit, w.movedAt, w.reprieve, w.onStall = limit, time.Now(), reprieve, onStall
-	w.timer = time.AfterFunc(limit, w.look)
+	w.limit, w.movedAt, w.reprieve, w.onStall = limit, from, reprieve, onStall
+	w.timer = time.AfterFunc(limit-time.Since(from), w.look)
 }
 
 func (w *watchdog) moved() {

@@ -32,6 +32,7 @@ type Settings struct {
 	Listen         []listen.Settings         `yaml:"listen" doc:"Where traffic arrives: addresses or listeners. Default: :8080."`
 	Connections    listen.Limits             `yaml:"connections" doc:"Bounds on callers' connections."`
 	Protect        protect.Settings          `yaml:"protect" doc:"When the node refuses requests to save itself, or off. Default: when it is falling behind."`
+	FastPaths      FastPaths                 `yaml:"fast_paths" doc:"Switches for the two shortcuts through HTTP/1.1. Default: both are on."`
 	Drain          listen.Drain              `yaml:"drain" doc:"How the node stops."`
 	DNS            upstream.DNS              `yaml:"dns" doc:"How endpoints' names are looked up."`
 	DataDir        string                    `yaml:"data_dir" doc:"The folder of what the node stores. Default: tidegate-data."`
@@ -60,6 +61,18 @@ type Settings struct {
 	Upstreams map[string]Upstream        `yaml:"upstreams" doc:"The services behind the gateway, by name."`
 	Routes    map[string]Route           `yaml:"routes" doc:"Routes by name. Their order does not matter."`
 }
+
+// FastPaths is the `fast_paths` section.
+type FastPaths struct {
+	Callers   *bool `yaml:"callers" doc:"Serve plain requests from the gateway's own loop, on new connections. Default: true."`
+	Upstreams *bool `yaml:"upstreams" doc:"Speak to cleartext upstreams on the request's own goroutine. Default: true."`
+}
+
+// ForCallers reports whether that one is on.
+func (f FastPaths) ForCallers() bool { return f.Callers == nil || *f.Callers }
+
+// ForUpstreams reports whether that one is on.
+func (f FastPaths) ForUpstreams() bool { return f.Upstreams == nil || *f.Upstreams }
 
 // Consumers is the `consumers` section, and the whole of a `consumers_file`.
 type Consumers struct {

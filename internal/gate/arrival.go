@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"bytes"
 	"context"
 	"net"
 	"time"
@@ -20,3 +21,20 @@ func LastRead(ctx context.Context) time.Time {
 	}
 	return time.Time{}
 }
+
+// Arrived is the body of a request that has come whole, so that reading it never waits.
+type Arrived struct {
+	bytes.Reader
+	// Whole must not be changed.
+	Whole []byte
+}
+
+// NewArrived returns one that has not been read.
+func NewArrived(whole []byte) *Arrived {
+	a := &Arrived{Whole: whole}
+	a.Reset(whole)
+	return a
+}
+
+// Close does nothing.
+func (*Arrived) Close() error { return nil }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/record"
@@ -53,11 +54,20 @@ func (s *Server) admit(tcp *net.TCPConn) {
 	sock := s.newSocket(tcp)
 	s.beginArrival()
 	go func() {
-		defer s.endArrival()
+		arrived := sync.OnceFunc(s.endArrival)
+		defer arrived()
 		conn, err := s.passFront(sock, front)
 		if err != nil {
 			_ = sock.Close()
 			return
+		}
+		if c := streamOf(conn); c != nil && front.Lean {
+			if !s.serveLean(c, arrived) {
+				_ = conn.Close()
+				return
+			}
+			s.beginArrival()
+			defer s.endArrival()
 		}
 		select {
 		case s.ready <- conn:

@@ -6,13 +6,15 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tidegate/tidegate/internal/listen/lean"
 )
 
 const (
 	maxRefusing = 64
 	// evictAfter is how long a connection must have been idle to give way to a new one. One that is in use
 	// would lose the request that is on its way.
-	evictAfter = time.Second
+	evictAfter = lean.RestsAfter
 )
 
 // Budget counts the connections of the servers that share it.
@@ -23,8 +25,9 @@ type Budget struct {
 	// refusing has a place for each connection that is being told that there is no room.
 	refusing chan struct{}
 
-	mu   sync.Mutex // guards idle, and each socket's place in it
-	idle list.List  // of *socket, longest idle first
+	mu sync.Mutex // guards the lists, and each socket's place in them
+	// Each is of *socket, longest idle first. The lean loop's are in rested, since it tells of them only later.
+	idle, rested list.List
 }
 
 // NewBudget returns a budget with no connection open.
@@ -42,8 +45,17 @@ func (b *Budget) take() bool {
 	}
 	var victim *socket
 	b.mu.Lock()
-	if first := b.idle.Front(); first != nil && time.Since(first.Value.(*socket).idleSince) >= evictAfter {
-		victim = b.idle.Remove(first).(*socket)
+	longest := evictAfter
+	for _, first := range []*list.Element{b.idle.Front(), b.rested.Front()} {
+		if first == nil {
+			continue
+		}
+		if c := first.Value.(*socket); time.Since(c.idleSince) >= longest {
+			victim, longest = c, time.Since(c.idleSince)
+		}
+	}
+	if victim != nil {
+		victim.idleIn.Remove(victim.idle)
 	}
 	b.mu.Unlock()
 	if victim == nil {
@@ -54,13 +66,19 @@ func (b *Budget) take() bool {
 	return true
 }
 
-func (b *Budget) setIdle(c *socket, idle bool) {
+// setIdle is told for how long the connection has been so already, which is nothing or at least evictAfter.
+func (b *Budget) setIdle(c *socket, idle bool, already time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if c.idle != nil {
-		b.idle.Remove(c.idle)
+		c.idleIn.Remove(c.idle)
 	}
-	if c.idle = nil; idle && !c.closed.Load() {
-		c.idle, c.idleSince = b.idle.PushBack(c), time.Now()
+	if c.idle = nil; !idle || c.closed.Load() {
+		return
 	}
+	line := &b.idle
+	if already > 0 {
+		line = &b.rested
+	}
+	c.idle, c.idleIn, c.idleSince = line.PushBack(c), line, time.Now().Add(-already)
 }

@@ -32,6 +32,9 @@ type halfCloser interface {
 type stream struct {
 	halfCloser
 	server *Server
+	// unread is what the lean loop has left. headBy, unless zero, is when the head that it starts is due.
+	unread []byte
+	headBy time.Time
 
 	mu sync.Mutex // guards the fields below
 	// between is true from the end of one request to the end of the next one's headers, and begun once some of
@@ -52,12 +55,29 @@ func newStream(conn halfCloser, server *Server) *stream {
 func (c *stream) NetConn() net.Conn { return c.halfCloser }
 
 func (c *stream) Read(p []byte) (int, error) {
+	if len(c.unread) > 0 {
+		return c.readUnread(p), nil
+	}
 	n, err := c.halfCloser.Read(p)
 	if begun := c.note(p[:n]); begun && errors.Is(err, os.ErrDeadlineExceeded) {
 		c.setState(http.StateClosed)
 		c.server.refuse(c.halfCloser, c.RemoteAddr().String(), record.HeadersTooSlow)
 	}
 	return n, err
+}
+
+func (c *stream) readUnread(p []byte) int {
+	if !c.headBy.IsZero() {
+		// The server has just started the time for headers anew.
+		_ = c.SetReadDeadline(c.headBy)
+		c.headBy = time.Time{}
+	}
+	n := copy(p, c.unread)
+	if c.unread = c.unread[n:]; len(c.unread) == 0 {
+		c.unread = nil
+	}
+	c.note(p[:n])
+	return n
 }
 
 // note takes what was read, and reports whether a request's headers have begun and not ended.
@@ -111,8 +131,8 @@ func (c *stream) setAwaited(awaited bool) {
 
 func noteState(conn net.Conn, state http.ConnState) {
 	sock := socketOf(conn)
-	sock.server.budget.setIdle(sock, state == http.StateIdle)
-	if c, ok := conn.(interface{ setState(http.ConnState) }); ok {
+	sock.server.budget.setIdle(sock, state == http.StateIdle, 0)
+	if c := streamOf(conn); c != nil {
 		c.setState(state)
 	}
 }
@@ -124,6 +144,15 @@ type secureStream struct {
 }
 
 func (c secureStream) ConnectionState() tls.ConnectionState { return c.secure.ConnectionState() }
+
+// streamOf returns nil for a connection of HTTP/2 over TLS.
+func streamOf(conn net.Conn) *stream {
+	if secure, ok := conn.(secureStream); ok {
+		return secure.stream
+	}
+	c, _ := conn.(*stream)
+	return c
+}
 
 // refuse answers a connection outside the HTTP server, and closes it.
 func (s *Server) refuse(conn halfCloser, peer string, reason record.Reason) {

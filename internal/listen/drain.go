@@ -35,6 +35,9 @@ type drainState struct {
 	// unheard is done when connections that have sent no request are to be closed.
 	unheard     context.Context
 	dropUnheard context.CancelFunc
+	// shut is done when the lean loop's connections are to be closed as they fall idle.
+	shut     context.Context
+	shutIdle context.CancelFunc
 }
 
 func (d *drainState) beginArrival() { d.arriving.Add(1) }
@@ -69,6 +72,7 @@ func (s *Server) Drain(ctx context.Context) {
 		}
 		return s.open.Load() == 0 || time.Since(quietSince) >= quietFor
 	})
+	s.shutIdle()
 	_ = s.http.Shutdown(ctx)
 	idle := func() bool { return s.handling.Load() == 0 }
 	await(ctx, func() bool { return idle() && s.open.Load() == 0 })

@@ -37,6 +37,8 @@ type Front struct {
 	TLS *tls.Config
 	// ProxyFrom is the peers whose connections start with a PROXY header.
 	ProxyFrom units.Networks
+	// Lean has HTTP/1.1 served by the lean loop, for as long as the requests suit that.
+	Lean bool
 }
 
 // Site is what a server serves.
@@ -60,6 +62,9 @@ type Server struct {
 	// base is the context of every request. Ending it is the only thing that reaches a tunnel.
 	base   context.Context
 	cutOff context.CancelCauseFunc
+	// gone is done once every connection is to be closed.
+	gone     context.Context
+	closeAll context.CancelFunc
 	drainState
 }
 
@@ -71,6 +76,8 @@ func Open(setting string, address Address, budget *Budget) (*Server, error) {
 	}
 	s := &Server{port: port.(*net.TCPListener), budget: budget, ready: make(chan net.Conn), closed: make(chan struct{})}
 	s.base, s.cutOff = context.WithCancelCause(context.Background())
+	s.gone, s.closeAll = context.WithCancel(context.Background())
+	s.shut, s.shutIdle = context.WithCancel(s.gone)
 	s.accepted = make(chan struct{})
 	s.unheard, s.dropUnheard = context.WithCancel(s.base)
 	s.http = &http.Server{
@@ -78,7 +85,7 @@ func Open(setting string, address Address, budget *Budget) (*Server, error) {
 		BaseContext:       func(net.Listener) context.Context { return s.base },
 		ConnContext:       gate.WithConn,
 		ConnState:         noteState,
-		ReadHeaderTimeout: s.headerTimeout(), IdleTimeout: budget.limits.IdleTimeout.Or(defaultIdleTimeout), MaxHeaderBytes: maxHead,
+		ReadHeaderTimeout: s.headerTimeout(), IdleTimeout: s.idleTimeout(), MaxHeaderBytes: maxHead,
 		Protocols: new(http.Protocols),
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams: maxStreams, WriteByteTimeout: writeStall,
@@ -96,6 +103,10 @@ func Open(setting string, address Address, budget *Budget) (*Server, error) {
 
 func (s *Server) headerTimeout() time.Duration {
 	return s.budget.limits.HeaderTimeout.Or(defaultHeaderTimeout)
+}
+
+func (s *Server) idleTimeout() time.Duration {
+	return s.budget.limits.IdleTimeout.Or(defaultIdleTimeout)
 }
 
 // Address returns the address that the server listens on.
@@ -118,7 +129,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 		// Over HTTP/2 the server turns this into GOAWAY. In a 101 it would spoil the handshake.
 		w.Header().Set("Connection", "close")
 	}
-	if r.ContentLength != 0 {
+	if _, arrived := r.Body.(*gate.Arrived); r.ContentLength != 0 && !arrived {
 		defer s.endReadsAtCutOff(w)()
 	}
 	s.site.ServeHTTP(w, r)
@@ -127,6 +138,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 // Close ends every connection at once.
 func (s *Server) Close() {
 	s.cutOff(gate.ErrStopping)
+	s.closeAll()
 	_ = s.http.Close()
 	_ = s.port.Close()
 }

@@ -28,6 +28,7 @@ type socket struct {
 	http2, closed atomic.Bool
 
 	idle      *list.Element
+	idleIn    *list.List
 	idleSince time.Time
 }
 
@@ -58,7 +59,7 @@ func (c *socket) Close() error {
 		return nil
 	}
 	c.heard()
-	c.server.budget.setIdle(c, false)
+	c.server.budget.setIdle(c, false, 0)
 	c.server.budget.open.Add(-1)
 	defer c.server.open.Add(-1)
 	if c.http2.Load() && c.server.windingDown.Load() {

@@ -1,10 +1,11 @@
 package retry
 
 import (
-	"bytes"
 	"io"
 	"net/http"
 	"sync"
+
+	"github.com/tidegate/tidegate/internal/gate"
 )
 
 // MaxBody is the size of the largest body that is kept for a retry.
@@ -24,6 +25,9 @@ type Body struct {
 func Keep(r *http.Request) (*http.Request, *Body) {
 	if r.ContentLength <= 0 || r.ContentLength > MaxBody || len(r.Trailer) > 0 {
 		return r, nil
+	}
+	if arrived, ok := r.Body.(*gate.Arrived); ok {
+		return r, &Body{length: r.ContentLength, kept: arrived.Whole}
 	}
 	b := &Body{ReadCloser: r.Body, length: r.ContentLength}
 	r = new(*r)
@@ -54,7 +58,7 @@ func (b *Body) Whole() bool {
 // Rewind gives the request its body again from the start, if that is whole.
 func (b *Body) Rewind(r *http.Request) {
 	if b.Whole() {
-		r.Body = io.NopCloser(bytes.NewReader(b.kept))
+		r.Body = gate.NewArrived(b.kept)
 		r.Header.Del("Expect")
 	}
 }

@@ -16,7 +16,10 @@ import (
 
 // implementations are the proxies that must pass the table, each with the top-level settings that select it.
 var implementations = []struct{ name, settings string }{
-	{name: "standard"},
+	{"standard", "fast_paths: { callers: false, upstreams: false }"},
+	{"direct", "fast_paths: { callers: false }"},
+	{"lean", "fast_paths: { upstreams: false }"},
+	{"lean and direct", ""},
 }
 
 // atOnce is how many exchanges run together. They mostly wait, so t.Parallel's one for each core is too few.
