@@ -16,12 +16,12 @@ var errCounted = errors.New("counted")
 // request only once the result is known, since it drops results that were admitted more than a window ago, which would
 // hide every timeout.
 type window struct {
-	failures, slow *gobreaker.TwoStepCircuitBreaker[struct{}]
+	failures, slow *gobreaker.CircuitBreaker[struct{}]
 }
 
 func newWindow(length time.Duration) window {
-	circuit := func() *gobreaker.TwoStepCircuitBreaker[struct{}] {
-		return gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
+	circuit := func() *gobreaker.CircuitBreaker[struct{}] {
+		return gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
 			Interval: length, BucketPeriod: length / windowBuckets, ReadyToTrip: func(gobreaker.Counts) bool { return false },
 		})
 	}
@@ -30,15 +30,20 @@ func newWindow(length time.Duration) window {
 
 func (w window) add(failed, slow bool) Evidence {
 	all := count(w.failures, failed)
-	return Evidence{Requests: all.TotalSuccesses + all.TotalFailures, Failures: all.TotalFailures, Slow: count(w.slow, slow).TotalFailures}
+	e := Evidence{Requests: all.TotalSuccesses + all.TotalFailures, Failures: all.TotalFailures}
+	// Only a failed or slow request can open the breaker, so the others need not bring the slow ones up to date.
+	if failed || slow {
+		e.Slow = count(w.slow, slow).TotalFailures
+	}
+	return e
 }
 
-func count(circuit *gobreaker.TwoStepCircuitBreaker[struct{}], counted bool) gobreaker.Counts {
-	done, _ := circuit.Allow() // it is always closed
-	if counted {
-		done(errCounted)
-	} else {
-		done(nil)
-	}
+func count(circuit *gobreaker.CircuitBreaker[struct{}], counted bool) gobreaker.Counts {
+	_, _ = circuit.Execute(func() (_ struct{}, err error) { // it is always closed
+		if counted {
+			err = errCounted
+		}
+		return struct{}{}, err
+	})
 	return circuit.Counts()
 }

@@ -57,7 +57,7 @@ func (s *Splitter) Assign(req *gate.Request) (choice Choice) {
 	}
 	var user []string
 	if draws := choice.Release == "" && len(course.split.Shares) > 1 || len(s.experiments) > 0; draws || len(s.settings.Goals) > 0 {
-		user = s.identify(req)
+		user = s.identify(req, make([]string, 0, 2))
 		if choice.User.Known = user != nil; user == nil && draws {
 			user, choice.Cookie = s.invent(req)
 			choice.Drawn = true

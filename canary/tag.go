@@ -45,7 +45,7 @@ func tagIn(member string) (tag string, found bool) {
 // Announce tells the upstream of the choice, in place of whatever the caller said.
 func (c Choice) Announce(header http.Header) {
 	announceGroups(c.ABGroups, header)
-	if header.Del(TagHeader); c.Tag != "" {
+	if delete(header, TagHeader); c.Tag != "" {
 		header.Set(TagHeader, c.Tag)
 	}
 	announceInBaggage(c.Tag, header)

@@ -22,19 +22,18 @@ const (
 func UserKey(values ...string) [16]byte { return selector.NewKey("user", values...) }
 
 // identify returns the values that tell the user apart, or nil if the request has none.
-func (s *Splitter) identify(req *gate.Request) []string {
+func (s *Splitter) identify(req *gate.Request, values []string) []string {
 	if s.perRequest {
 		return nil
 	}
-	values := make([]string, len(s.sticky))
-	for i, selector := range s.sticky {
-		values[i] = selector.Value(req)
+	for _, selector := range s.sticky {
+		values = append(values, selector.Value(req))
 	}
 	if !slices.Contains(values, "") {
 		return values
 	}
 	if id := (selector.Selector{Kind: selector.Cookie, Name: CookieName}).Value(req); id != "" {
-		return []string{id}
+		return append(values[:0], id)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/proxy"
 	"github.com/tidegate/tidegate/internal/edit"
+	"github.com/tidegate/tidegate/internal/fields"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
@@ -22,7 +23,7 @@ const ownReplyTimeout = time.Minute
 
 // decorate adds what every reply of the request carries, whoever made it.
 func (req *request) decorate(header http.Header) {
-	header.Set(problem.RequestIDHeader, req.Record.RequestID)
+	fields.Set(header, problem.RequestIDHeader, req.Record.RequestID)
 	if req.route == nil {
 		return
 	}

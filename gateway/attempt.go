@@ -9,6 +9,7 @@ import (
 	"github.com/tidegate/tidegate/canary"
 	"github.com/tidegate/tidegate/gateway/proxy"
 	"github.com/tidegate/tidegate/internal/edit"
+	"github.com/tidegate/tidegate/internal/fields"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
@@ -23,10 +24,11 @@ const longestWait = 10 * time.Second
 // attempt is one pass through the gates of a release and, if they admit it, the proxy.
 type attempt struct {
 	*passage
-	holds  gate.Holds
-	result gate.Result
-	use    *upstream.Use
-	spanID record.SpanID
+	holds   gate.Holds
+	result  gate.Result
+	use     *upstream.Use
+	sending proxy.Call
+	spanID  record.SpanID
 	// cause adds to the result's reason, and unretried says why there was no retry when one was due.
 	cause, unretried string
 	// retrying is set when a reply is turned down in favour of another attempt.
@@ -87,7 +89,7 @@ func (a *attempt) run() *gate.Refusal {
 		a.service.budget.Earn(now)
 	}
 	a.want.Tried = append(a.want.Tried, a.use.Dial)
-	a.send()
+	a.send(now)
 
 	switch reason := a.result.Reason; reason {
 	case "":
@@ -131,9 +133,10 @@ func (a *attempt) timeout() time.Duration {
 	return a.left
 }
 
-func (a *attempt) send() {
+func (a *attempt) send(start time.Time) {
 	r, rec := a.route, a.Record
-	call := &proxy.Call{
+	call := &a.sending
+	*call = proxy.Call{
 		Target: a.use.Target, TLS: a.service.tls, GRPC: problem.IsGRPC(a.HTTP),
 		Path: a.pathAt(a.service), Query: a.target.query, Host: r.Rewrite.HostFor(a.HTTP.Host, a.use.Endpoint),
 		Timeout: a.timeout(), IdleTimeout: r.IdleTimeout.Or(defaultIdleTimeout), MaxBody: int64(r.MaxBody), Hooks: a,
@@ -152,10 +155,9 @@ func (a *attempt) send() {
 	// If the proxy panics, the request may well have been sent, so it must not be refunded.
 	a.result = gate.Result{Sent: true, EndedBy: record.Gateway, Reason: record.InternalError}
 	a.body.Rewind(a.HTTP)
-	start := a.gateway.Now()
 	outcome := a.gateway.Forwarder.Forward(writer, a.HTTP, call)
 
-	a.result, a.cause, a.replying = outcome.Result, outcome.Cause, outcome.Replied
+	a.result, a.cause, a.replying, a.lingers = outcome.Result, outcome.Cause, outcome.Replied, a.lingers || outcome.Lingers
 	if a.errand != nil {
 		a.concludeTurn()
 	}
@@ -186,9 +188,10 @@ func (a *attempt) send() {
 func (a *attempt) EditRequest(header http.Header) {
 	a.caller.forward(a.HTTP, header)
 	a.snapshot.directory.RemoveKeys(header, a.snapshot.keyHeaders)
-	header.Set(problem.RequestIDHeader, a.Record.RequestID)
-	if a.Record.Consumer != "" {
-		header.Set(consumerHeader, a.Record.Consumer)
+	if a.Record.Consumer == "" {
+		fields.Set(header, problem.RequestIDHeader, a.Record.RequestID)
+	} else {
+		fields.Set(header, problem.RequestIDHeader, a.Record.RequestID, consumerHeader, a.Record.Consumer)
 	}
 	a.choice.Announce(header)
 	a.route.Rewrite.Announce(a.route.pattern, header)
@@ -235,7 +238,7 @@ func (a *attempt) EditReply(result gate.Result, header http.Header) {
 		a.Record.Conversions = a.service.splitter.Reached(&a.Request, result.Status, header)
 	}
 	if a.release.tagged {
-		header.Set(canary.TagHeader, a.release.name)
+		fields.Set(header, canary.TagHeader, a.release.name)
 	}
 	a.route.Rewrite.CorrectLocation(header, a.route.pattern, edit.Origin{Scheme: a.caller.scheme, Host: a.HTTP.Host}, a.use.Target)
 	a.decorate(header)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidegate/tidegate/canary"
+	"github.com/tidegate/tidegate/internal/fields"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
@@ -24,10 +25,11 @@ const (
 // caller is where a request came from.
 type caller struct {
 	// peer is the other end of the connection, and trusted whether its forwarded headers are believed.
-	peer    netip.Addr
-	trusted bool
-	address netip.Addr
-	scheme  string
+	peer     netip.Addr
+	peerText string
+	trusted  bool
+	address  netip.Addr
+	scheme   string
 }
 
 // identify finds the client: the rightmost address, of the peer and X-Forwarded-For, that is not a trusted
@@ -35,6 +37,9 @@ type caller struct {
 func identify(r *http.Request, trusted units.Networks) caller {
 	peer, _ := parseHop(r.RemoteAddr)
 	c := caller{peer: peer, trusted: trusted.Contains(peer), address: peer, scheme: "http"}
+	if c.peerText, _, _ = strings.Cut(r.RemoteAddr, ":"); !peer.Is4() || strings.HasPrefix(c.peerText, "[") {
+		c.peerText = peer.String()
+	}
 	if r.TLS != nil {
 		c.scheme = "https"
 	}
@@ -74,13 +79,13 @@ func parseHop(text string) (netip.Addr, bool) {
 // else's are replaced.
 func (c caller) forward(in *http.Request, out http.Header) {
 	dropClaims(out, c.trusted)
-	out.Set(forwardedFor, c.peer.String())
-	out.Set(forwardedProto, c.scheme)
-	if in.Host != "" {
-		out.Set(forwardedHost, in.Host)
+	if fields.Set(out, forwardedFor, c.peerText, forwardedProto, c.scheme, forwardedHost, in.Host); in.Host == "" {
+		delete(out, forwardedHost)
 	}
 	if c.trusted {
-		out.Set(forwardedFor, strings.Join(append(slices.Clone(in.Header[forwardedFor]), c.peer.String()), ", "))
+		if hops := in.Header[forwardedFor]; hops != nil {
+			out[forwardedFor][0] = strings.Join(hops, ", ") + ", " + c.peerText
+		}
 		if hosts := in.Header[forwardedHost]; len(hosts) > 0 {
 			out[forwardedHost] = hosts
 		}
@@ -93,13 +98,13 @@ func (c caller) forward(in *http.Request, out http.Header) {
 		out.Set(forwarded, c.element())
 	}
 	if len(in.Header[realIP]) > 0 {
-		out.Set(realIP, c.peer.String())
+		out.Set(realIP, c.peerText)
 	}
 }
 
 // element is this hop as RFC 7239 writes it.
 func (c caller) element() string {
-	node := c.peer.String()
+	node := c.peerText
 	if c.peer.Is6() {
 		node = `"[` + node + `]"`
 	}
@@ -117,6 +122,9 @@ var (
 // "-", so those spellings go too, even from a trusted proxy that passed them on.
 func dropClaims(header http.Header, trusted bool) {
 	for name := range header {
+		if !strings.HasPrefix(name, "X") && !strings.HasPrefix(name, "x") && len(name) != len(forwarded) {
+			continue
+		}
 		spelled := http.CanonicalHeaderKey(selector.Dashed(name))
 		aboutOrigin := spelled == forwarded || spelled == realIP || strings.HasPrefix(spelled, "X-Forwarded-")
 		own := slices.Contains(ownHeaders, spelled) || slices.ContainsFunc(ownPrefixes, func(p string) bool { return strings.HasPrefix(spelled, p) })

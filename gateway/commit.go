@@ -78,6 +78,12 @@ func (g *Gateway) bindRoute(r *route, snap, previous *snapshot) {
 		r.gates = gate.Chain{&limits.Gate{Counting: g.Counting, Rules: r.rules.InOrder()}}
 	}
 	r.breaker = g.bindBreaker(record.RouteBreakerPrefix+r.name, r.Breaker, events.BreakerChanged{Route: r.name, Upstream: r.Upstream}, snap, previous)
+	r.verdicts = len(before) + len(identify) + len(after) + len(r.rules)
+	for _, judges := range []bool{r.breaker != nil, r.service != nil && r.service.shedder != nil, r.service != nil && r.service.settings.Breaker != nil} {
+		if judges {
+			r.verdicts++
+		}
+	}
 }
 
 func (g *Gateway) bindListeners(next, previous *snapshot) {

@@ -12,29 +12,31 @@ func onGin(serve http.HandlerFunc) http.Handler {
 	engine := gin.New()
 	engine.RedirectTrailingSlash = false
 	engine.ForwardedByClientIP = false
-	engine.NoRoute(func(c *gin.Context) { serve(ginWriter{c.Writer}, c.Request) })
+	engine.NoRoute(func(c *gin.Context) { serve(ginWriter{c}, c.Request) })
 	return engine
 }
 
 // ginWriter makes Gin's writer act as net/http's does. Gin only notes a status, so it would drop interim
 // replies, and would add its own body to an upstream's empty 404.
-type ginWriter struct{ gin.ResponseWriter }
+type ginWriter struct{ c *gin.Context }
+
+func (w ginWriter) Header() http.Header { return w.c.Writer.Header() }
 
 func (w ginWriter) WriteHeader(status int) {
 	if status < http.StatusOK {
 		w.Unwrap().WriteHeader(status)
 		return
 	}
-	w.ResponseWriter.WriteHeader(status)
-	w.WriteHeaderNow()
+	w.c.Writer.WriteHeader(status)
+	w.c.Writer.WriteHeaderNow()
 }
 
 // Write starts a reply with 200 if nothing else has. Gin's catch-all would start it with 404.
 func (w ginWriter) Write(p []byte) (int, error) {
-	if !w.Written() {
+	if !w.c.Writer.Written() {
 		w.WriteHeader(http.StatusOK)
 	}
-	return w.ResponseWriter.Write(p)
+	return w.c.Writer.Write(p)
 }
 
 // FlushError reports a failed flush, which Gin's Flush hides.
@@ -42,5 +44,5 @@ func (w ginWriter) FlushError() error { return http.NewResponseController(w.Unwr
 
 // Unwrap returns the server's own writer.
 func (w ginWriter) Unwrap() http.ResponseWriter {
-	return w.ResponseWriter.(interface{ Unwrap() http.ResponseWriter }).Unwrap()
+	return w.c.Writer.(interface{ Unwrap() http.ResponseWriter }).Unwrap()
 }

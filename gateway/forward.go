@@ -34,20 +34,30 @@ type passage struct {
 
 // forward passes the request to the release that has been chosen, and tries again as far as it may.
 func (req *request) forward(s *service, choice canary.Choice) *gate.Refusal {
-	p := &passage{request: req, service: s, release: s.releases[choice.Release], choice: choice, left: req.route.timeout()}
+	p := &req.room.passage
+	if p.request != nil {
+		p = new(passage)
+	} else {
+		p.want.Tried = req.room.tried[:0]
+	}
+	p.request, p.service, p.release, p.choice, p.left = req, s, s.releases[choice.Release], choice, req.route.timeout()
 	if p.gates = req.gatesTo(s, p.release); s.provider != nil {
 		p.errand = &errand{wording: req.call.wordings[s]}
 	}
 	if hash := s.settings.Hash; len(hash) > 0 {
 		if key, found := hash.Key("", &req.Request); found {
-			p.want.Key = &key
+			p.want.Key = new(key)
 		}
 	}
 	if req.body == nil && req.Trial == nil && retry.Idempotent(req.HTTP.Method) {
 		req.HTTP, req.body = retry.Keep(req.HTTP)
 	}
 	for {
-		a := attempt{passage: p}
+		a := &req.room.attempt
+		if a.passage != nil {
+			a = new(attempt)
+		}
+		a.passage = p
 		refusal := a.run()
 		if !a.result.Retried {
 			return refusal

@@ -54,18 +54,19 @@ func (l *listener) readsTwoWays(header http.Header) bool {
 
 // match finds the request's route, and makes sure that no other reading of its path would find a stricter one.
 func (req *request) match() *gate.Refusal {
-	req.path = routes.ParsePath(req.target.path)
-	query := req.query(req.path)
+	req.path = req.room.segments.Parse(req.target.path)
+	req.room.query = req.query(req.path)
+	query := &req.room.query
 	var found routes.Result
 	if asked := edit.Asks(req.HTTP); asked != "" {
-		preflight := query
+		preflight := *query
 		preflight.Method, preflight.Model = asked, nil
 		preflight.Grants = func(r *routes.Route) bool { return req.snapshot.routes[r.Name].cors.Grants(req.HTTP) }
 		found = req.listener.table.Find(&preflight)
 		req.preflight = found.Route != nil && found.Route.CORS
 	}
 	if !req.preflight {
-		found = req.listener.table.Find(&query)
+		found = req.listener.table.Find(query)
 	}
 	if req.call != nil && req.call.unreadable != nil {
 		return req.call.unreadable
@@ -103,7 +104,7 @@ func (req *request) query(path routes.Path) routes.Request {
 	return query
 }
 
-func (req *request) checkReadings(query routes.Request) *gate.Refusal {
+func (req *request) checkReadings(query *routes.Request) *gate.Refusal {
 	r := req.route
 	if r.service == nil {
 		return nil // nobody else will read the path
@@ -119,7 +120,7 @@ func (req *request) checkReadings(query routes.Request) *gate.Refusal {
 	if r.Rewrite.ReplacesPrefix() || r.Rewrite.Path != "" && r.Match.IsPrefix() {
 		stripped = &r.pattern
 	}
-	rivals, ok := req.listener.table.Rivals(query, stripped)
+	rivals, ok := req.listener.table.Rivals(*query, stripped)
 	if !ok {
 		return &gate.Refusal{Reason: record.AmbiguousPath, Rule: r.name}
 	}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"net/http"
 	"runtime/debug"
+	"sync"
 
 	"github.com/tidegate/tidegate/canary"
 	"github.com/tidegate/tidegate/internal/gate"
@@ -43,6 +44,27 @@ type request struct {
 	fellBack bool
 	// replying is set once a reply is being sent. After that an error cannot be written.
 	replying bool
+	// lingers is set if another goroutine may still look at the request once it has been served.
+	lingers bool
+	room    room
+}
+
+// room is what every request needs, kept with it so as to be used again.
+type room struct {
+	segments routes.Room
+	query    routes.Request
+	// These are the first of their kind.
+	passage passage
+	attempt attempt
+	tried   [1]string
+}
+
+var requests = sync.Pool{New: func() any { return new(request) }}
+
+// recordWithAttempt makes one allocation of the two.
+type recordWithAttempt struct {
+	record.Record
+	first [1]record.Attempt
 }
 
 // serve takes a request through its whole life. However that goes, its holds end and it is reported once.
@@ -56,10 +78,14 @@ func (g *Gateway) serve(snap *snapshot, l *listener, w http.ResponseWriter, r *h
 	if refusal := req.runGuarded(); refusal != nil {
 		req.refuse(refusal)
 	}
-	rec := req.report()
-	if rec.Reason != "" && (req.replying || rec.Reason == record.ClientLeft) {
+	rec, replying := req.report(), req.replying
+	if !req.lingers {
+		*req = request{}
+		requests.Put(req)
+	}
+	if rec.Reason != "" && (replying || rec.Reason == record.ClientLeft) {
 		if problem.IsGRPC(r) {
-			problem.EndCall(w, rec.Reason, rec.Rule, req.replying)
+			problem.EndCall(w, rec.Reason, rec.Rule, replying)
 			return
 		}
 		// Returning would end the reply as if it were whole, or send an empty 200.
@@ -68,14 +94,13 @@ func (g *Gateway) serve(snap *snapshot, l *listener, w http.ResponseWriter, r *h
 }
 
 func (g *Gateway) begin(snap *snapshot, w http.ResponseWriter, r *http.Request) *request {
-	req := &request{gateway: g, snapshot: snap, writer: w, caller: identify(r, snap.trusted), target: splitTarget(r.RequestURI)}
-	req.HTTP, req.host = r, routes.CanonicalHost(r.Host)
-	req.Record = &record.Record{
-		Start: g.Now(), RequestID: problem.RequestID(r.Header), Revision: snap.revision,
-		Client: req.caller.address, Protocol: r.Proto, Scheme: req.caller.scheme,
-		Method: loggable(r.Method), Host: loggable(req.host), Path: loggable(req.target.path),
-		Trace: g.Reporter.Begin(r.Header), Ending: record.Ending{Phase: record.Routing},
-	}
+	req, rec := requests.Get().(*request), new(recordWithAttempt)
+	req.gateway, req.snapshot, req.writer, req.caller, req.target = g, snap, w, identify(r, snap.trusted), splitTarget(r.RequestURI)
+	req.HTTP, req.host, req.Record = r, routes.CanonicalHost(r.Host), &rec.Record
+	rec.Start, rec.RequestID, rec.Revision, rec.Trace = g.Now(), problem.RequestID(r.Header), snap.revision, g.Reporter.Begin(r.Header)
+	rec.Client, rec.Protocol, rec.Scheme = req.caller.address, r.Proto, req.caller.scheme
+	rec.Method, rec.Host, rec.Path = loggable(r.Method), loggable(req.host), loggable(req.target.path)
+	rec.Phase, rec.Attempts = record.Routing, rec.first[:0]
 	return req
 }
 
@@ -85,6 +110,7 @@ func (req *request) report() *record.Record {
 		req.route.service.witness.Add(req.Record)
 	}
 	if req.drawn != nil {
+		req.lingers = true
 		req.mirror()
 	}
 	req.gateway.Reporter.Report(req.Record)
@@ -96,7 +122,7 @@ func (req *request) runGuarded() (refusal *gate.Refusal) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			req.gateway.Log.Error("panic", "request_id", req.Record.RequestID, "cause", cause, "stack", string(debug.Stack()))
-			refusal = &gate.Refusal{Reason: record.InternalError}
+			refusal, req.lingers = &gate.Refusal{Reason: record.InternalError}, true
 		}
 		req.call.letGo()
 	}()
@@ -122,7 +148,7 @@ func (req *request) run() *gate.Refusal {
 		return nil
 	}
 
-	req.Record.Phase = record.Admitting
+	req.Record.Phase, req.Record.Verdicts = record.Admitting, make([]record.Verdict, 0, req.route.verdicts)
 	defer func() { req.endHolds(req.ended) }()
 	if refusal := req.letIn(); refusal != nil {
 		req.ended = refused(refusal)

@@ -89,6 +89,8 @@ type route struct {
 	// guards protect the node, and identify and let in the caller, before a release is assigned; gates are the limits, after.
 	guards, gates gate.Chain
 	breaker       *breaker.Breaker
+	// verdicts is how many a request usually gets.
+	verdicts int
 }
 
 func (r *route) timeout() time.Duration {

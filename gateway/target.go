@@ -26,7 +26,7 @@ func splitTarget(uri string) target {
 // maxLogged bounds each piece of a caller's text in a record, and with it the memory of the queues.
 const maxLogged = 1024
 
-// loggable returns a copy of a caller's text that is short and all printable ASCII.
+// loggable makes a caller's text short and all printable ASCII.
 func loggable(text string) string {
 	printable := routes.Printable(text[:min(len(text), maxLogged)])
 	return printable[:min(len(printable), maxLogged)]

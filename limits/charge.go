@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/expression"
@@ -26,8 +27,21 @@ type charge struct {
 	judged, shadow, overridden, badCost bool
 }
 
-// charges is a request's, and its hold on the limits.
 type charges []charge
+
+// bill is a request's hold on the limits. Its memory serves another once it is done.
+type bill struct {
+	charges charges
+	facts   expression.Facts
+}
+
+var bills = sync.Pool{New: func() any { return new(bill) }}
+
+func (b *bill) discard() {
+	clear(b.charges)
+	*b = bill{charges: b.charges[:0]}
+	bills.Put(b)
+}
 
 // open reports whether the counter has yet to be asked.
 func (c *charge) open() bool { return !c.judged && c.skipped == "" && c.reason == "" }
@@ -63,7 +77,12 @@ func (c *charge) accept(grant Grant, refused bool) {
 func (c *charge) refuses() bool { return c.reason != "" && !c.shadow }
 
 func (cs charges) anyRefused() bool {
-	return slices.ContainsFunc(cs, func(c charge) bool { return c.refuses() })
+	for i := range cs {
+		if cs[i].refuses() {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *charge) undo() {
@@ -80,12 +99,13 @@ func (cs charges) undo() {
 }
 
 // Headers implements gate.Hold.
-func (charges) Headers(gate.Result) {}
+func (*bill) Headers(gate.Result) {}
 
 // Done implements gate.Hold. It frees the request's places, refunds the rest if nothing was sent, and settles budgets.
-func (cs charges) Done(result gate.Result) {
-	for i := range slices.Backward(cs) {
-		switch c := &cs[i]; {
+func (b *bill) Done(result gate.Result) {
+	defer b.discard()
+	for i := range slices.Backward(b.charges) {
+		switch c := &b.charges[i]; {
 		case c.grant.Undo == nil:
 		case !result.Sent || c.Policy.Kind == Concurrency:
 			c.undo()

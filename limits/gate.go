@@ -2,9 +2,9 @@ package limits
 
 import (
 	"context"
+	"slices"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/expression"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/record"
 )
@@ -36,7 +36,17 @@ type Gate struct {
 // Admit charges one limit after another, and takes the charges back at the first that refuses. That needs no step
 // that spans counters, so it works alike across this process, Redis and the slots of a cluster.
 func (g *Gate) Admit(ctx context.Context, req *gate.Request) (gate.Hold, *gate.Refusal) {
-	charges := g.charges(req)
+	b := bills.Get().(*bill)
+	refusal := g.admit(ctx, req, b)
+	if refusal != nil || req.Trial != nil {
+		b.discard()
+		return nil, refusal
+	}
+	return b, nil
+}
+
+func (g *Gate) admit(ctx context.Context, req *gate.Request, b *bill) *gate.Refusal {
+	charges := g.charges(req, b)
 	refused := charges.anyRefused() || req.Trial == nil && g.recallRefusal(charges)
 	// A refusal from Redis is remembered, so asking it how the other limits stand does not happen for every request.
 	mayAsk := req.Trial != nil
@@ -57,10 +67,7 @@ func (g *Gate) Admit(ctx context.Context, req *gate.Request) (gate.Hold, *gate.R
 	if refusal == nil && req.Trial == nil {
 		refusal = charges.awaitTurn(ctx)
 	}
-	if refusal != nil || req.Trial != nil {
-		return nil, refusal
-	}
-	return charges, nil
+	return refusal
 }
 
 // recallRefusal keeps a caller who is known to be blocked from touching any other limit, even for a moment.
@@ -92,8 +99,9 @@ func (g *Gate) judge(ctx context.Context, c *charge, onlyLook, mayAsk bool) {
 }
 
 // charges returns what each rule makes of the request, before any counter is looked at.
-func (g *Gate) charges(req *gate.Request) charges {
-	all, facts := make(charges, len(g.Rules)), &expression.Facts{Request: req}
+func (g *Gate) charges(req *gate.Request, b *bill) charges {
+	b.charges, b.facts.Request = slices.Grow(b.charges, len(g.Rules))[:len(g.Rules)], req
+	all, facts := b.charges, &b.facts
 	for i, rule := range g.Rules {
 		c := &all[i]
 		c.rule, c.shadow = rule, rule.Mode == Shadow

@@ -25,39 +25,70 @@ var unitNames = map[record.Unit]string{record.Requests: "requests", record.InTok
 // headers, which have room for one limit on requests, get whichever has least left.
 func Announce(header http.Header, verdicts []record.Verdict) {
 	var tightest *record.Verdict
-	var policies, states []string
+	var room [2][256]byte
+	policies, states := room[0][:0], room[1][:0]
 	for i := range verdicts {
-		v := &verdicts[i]
-		if v.Quota.Amount == 0 {
-			continue
-		}
-		name, left, reset := `"`+url.PathEscape(v.Rule)+`"`, strconv.FormatInt(v.Quota.Left, 10), wholeSeconds(v.Quota.Reset)
-		policy, state := name+";q="+strconv.FormatInt(v.Quota.Amount, 10), name+";a="+left
-		// The draft has renamed r and t to a and w. Readers ignore what they do not know, so both are sent.
-		if v.Quota.Window == 0 {
-			policy, state = policy+`;qu="concurrent-`+unitNames[v.Unit]+`"`, state+";r="+left
-		} else {
-			if v.Unit != record.Requests {
-				policy += `;qu="` + unitNames[v.Unit] + `"`
+		if v := &verdicts[i]; v.Quota.Amount != 0 {
+			if policies, states = appendPolicy(policies, v), appendState(states, v); v.Unit == record.Requests && (tightest == nil || tighter(v, tightest)) {
+				tightest = v
 			}
-			policy, state = policy+";w="+wholeSeconds(v.Quota.Window), state+";w="+reset+";r="+left+";t="+reset
-		}
-		if policies, states = append(policies, policy), append(states, state); v.Unit == record.Requests && (tightest == nil || tighter(v, tightest)) {
-			tightest = v
 		}
 	}
-	if len(policies) > 0 {
-		header.Add(policyHeader, strings.Join(policies, ", "))
-		header.Add(stateHeader, strings.Join(states, ", "))
-	}
-	if tightest == nil {
+	if len(policies) == 0 {
 		return
 	}
-	if theirs, err := strconv.ParseInt(header.Get(remainingHeader), 10, 64); err != nil || theirs > tightest.Quota.Left {
-		header.Set(limitHeader, strconv.FormatInt(tightest.Quota.Amount, 10))
-		header.Set(remainingHeader, strconv.FormatInt(tightest.Quota.Left, 10))
-		header.Set(resetHeader, wholeSeconds(tightest.Quota.Reset))
+	// All the values are cut from one string.
+	all := append(append(policies, '\n'), states...)
+	if tightest != nil && !hasLessLeft(header, tightest.Quota.Left) {
+		all = appendNumber(appendNumber(appendNumber(all, "\n", tightest.Quota.Amount), "\n", tightest.Quota.Left), "\n", wholeSeconds(tightest.Quota.Reset))
 	}
+	values := strings.Split(string(all), "\n")
+	for i, name := range []string{policyHeader, stateHeader, limitHeader, remainingHeader, resetHeader}[:len(values)] {
+		if isList := i < 2; isList && header[name] != nil {
+			header[name] = append(header[name], values[i])
+		} else {
+			header[name] = values[i : i+1 : i+1]
+		}
+	}
+}
+
+func hasLessLeft(header http.Header, than int64) bool {
+	if len(header[remainingHeader]) == 0 {
+		return false
+	}
+	theirs, err := strconv.ParseInt(header[remainingHeader][0], 10, 64)
+	return err == nil && theirs <= than
+}
+
+func appendPolicy(list []byte, v *record.Verdict) []byte {
+	list = appendNumber(appendName(list, v.Rule), ";q=", v.Quota.Amount)
+	if v.Quota.Window == 0 {
+		return append(list, `;qu="concurrent-`+unitNames[v.Unit]+`"`...)
+	}
+	if v.Unit != record.Requests {
+		list = append(list, `;qu="`+unitNames[v.Unit]+`"`...)
+	}
+	return appendNumber(list, ";w=", wholeSeconds(v.Quota.Window))
+}
+
+// appendState gives a and w also by their earlier names, r and t. Readers ignore what they do not know.
+func appendState(list []byte, v *record.Verdict) []byte {
+	left, reset := v.Quota.Left, wholeSeconds(v.Quota.Reset)
+	if list = appendNumber(appendName(list, v.Rule), ";a=", left); v.Quota.Window == 0 {
+		return appendNumber(list, ";r=", left)
+	}
+	return appendNumber(appendNumber(appendNumber(list, ";w=", reset), ";r=", left), ";t=", reset)
+}
+
+func appendName(list []byte, rule string) []byte {
+	if len(list) > 0 {
+		list = append(list, ", "...)
+	}
+	return append(append(append(list, '"'), url.PathEscape(rule)...), '"')
+}
+
+func appendNumber(to []byte, before string, number int64) []byte {
+	return strconv.AppendInt(append(to, before...), number, 10)
 }
 
 func tighter(a, b *record.Verdict) bool {
@@ -70,6 +101,4 @@ func tighter(a, b *record.Verdict) bool {
 	return a.Quota.Reset > b.Quota.Reset
 }
 
-func wholeSeconds(d time.Duration) string {
-	return strconv.FormatInt(int64((d+time.Second-1)/time.Second), 10)
-}
+func wholeSeconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }

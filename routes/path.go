@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+
+	"github.com/tidegate/tidegate/internal/fields"
 )
 
 // Path is a request's path, normalised for matching: segments are decoded, empty ones dropped and dot
@@ -12,7 +14,12 @@ type Path struct {
 	raw           string
 	segments      []segment
 	trailingSlash bool
+	// normal is set if normalising has changed nothing.
+	normal bool
 }
+
+// Room holds the segments of a path of the usual depth.
+type Room [8]segment
 
 type segment struct {
 	text string
@@ -21,17 +28,20 @@ type segment struct {
 }
 
 // ParsePath normalises a path that starts with "/".
-func ParsePath(raw string) Path {
-	const usualDepth = 8
-	path := Path{raw: raw, segments: make([]segment, 0, usualDepth)}
+func ParsePath(raw string) Path { return new(Room).Parse(raw) }
+
+// Parse is ParsePath for a path that lasts only until the room is used again.
+func (r *Room) Parse(raw string) Path {
+	path := Path{raw: raw, segments: r[:0], normal: strings.HasPrefix(raw, "/") && !strings.Contains(raw, "%")}
 	end := -1
 	for piece := range strings.SplitSeq(raw, "/") {
 		end += len("/") + len(piece)
 		path.trailingSlash = true
 		switch text := decode(piece); text {
 		case "", ".":
+			path.normal = path.normal && text == "" && (end == 0 || end == len(raw))
 		case "..":
-			path.segments = path.segments[:max(len(path.segments)-1, 0)]
+			path.normal, path.segments = false, path.segments[:max(len(path.segments)-1, 0)]
 		default:
 			path.segments = append(path.segments, segment{text: text, end: end})
 			path.trailingSlash = false
@@ -48,6 +58,9 @@ var keepBoundaries = strings.NewReplacer("%", "%25", "/", "%2F")
 
 // String returns the normalised path. It is decoded, except for %25 and a segment's own %2F.
 func (p Path) String() string {
+	if p.normal {
+		return p.raw
+	}
 	var b strings.Builder
 	b.Grow(len(p.raw))
 	for _, s := range p.segments {
@@ -71,6 +84,9 @@ func Escape(normalised string) string {
 
 // decode undoes percent-encoding. A segment with a stray % is taken as it stands.
 func decode(segment string) string {
+	if !strings.Contains(segment, "%") {
+		return segment
+	}
 	if decoded, err := url.PathUnescape(segment); err == nil {
 		return decoded
 	}
@@ -79,6 +95,9 @@ func decode(segment string) string {
 
 // Printable percent-encodes every byte that is not printable ASCII, and leaves the rest as it is.
 func Printable(text string) string {
+	if fields.Visible(text) {
+		return text
+	}
 	var b strings.Builder
 	b.Grow(len(text))
 	for i := range len(text) {

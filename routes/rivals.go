@@ -11,6 +11,15 @@ import (
 // case or a final slash. They may include the request's own route. stripped, unless nil, is a prefix that the
 // upstream will not see. It returns false if the path has too many readings to tell.
 func (t *Table) Rivals(req Request, stripped *Pattern) ([]*Route, bool) {
+	if raw := req.Path.raw; t.folded == t && !t.slashMatters && plain(raw) && !strings.ContainsFunc(raw, mayFold) {
+		return nil, true
+	}
+	return t.rivals(req, stripped)
+}
+
+func mayFold(r rune) bool { return 'A' <= r && r <= 'Z' || r > '~' }
+
+func (t *Table) rivals(req Request, stripped *Pattern) ([]*Route, bool) {
 	all, ok := t.readingsThatMatter(&req, stripped)
 	if !ok {
 		return nil, false
@@ -102,7 +111,7 @@ func (t *Table) appendRivals(rivals []*Route, table *Table, req Request, path Pa
 	if !t.slashMatters || len(path.segments) == 0 {
 		return rivals
 	}
-	req.Path.trailingSlash = !path.trailingSlash
+	req.Path.trailingSlash, req.Path.normal = !path.trailingSlash, false
 	if route := table.Find(&req).Route; route != nil && route.tellsFrom(path) {
 		rivals = route.appendWithTwins(rivals)
 	}

@@ -112,14 +112,19 @@ func (r *Reporter) ReopenAccessLog(target LogTarget) {
 	r.accessLog.use(out)
 }
 
-// Report takes a finished record, which must not change afterwards.
+// Report takes a finished record, and keeps it. The caller may still read its ending.
 func (r *Reporter) Report(rec *record.Record) {
 	r.metrics.count(rec)
 	r.Callers.Add(rec)
 	r.tally.Add(rec, r.now)
+	if rec.Sampled {
+		// Spans need what the store drops.
+		whole := new(*rec)
+		whole.Attempts = slices.Clone(rec.Attempts)
+		r.export(whole)
+	}
 	r.Recent.Add(rec)
 	r.accessLog.offer(rec)
-	r.export(rec)
 }
 
 // Announce logs and publishes a change of state.

@@ -82,7 +82,7 @@ func (t *Tracer) configure(settings TracingSettings) {
 // Begin returns a request's place in a trace, from its headers.
 func (t *Tracer) Begin(header http.Header) record.Trace {
 	ctx := context.Background()
-	if t.propagates {
+	if t.propagates && header["Traceparent"] != nil {
 		ctx = propagation.TraceContext{}.Extract(ctx, joinedHeaders(header))
 	}
 	parent := trace.SpanContextFromContext(ctx)
@@ -112,11 +112,7 @@ func (t *Tracer) Propagate(place record.Trace, header http.Header) record.SpanID
 	return id
 }
 
-func (t *Tracer) export(rec *record.Record) {
-	if rec.Sampled {
-		t.queue.Offer(rec)
-	}
-}
+func (t *Tracer) export(rec *record.Record) { t.queue.Offer(rec) }
 
 func (t *Tracer) dropped() uint64 {
 	if t.provider == nil {

@@ -38,17 +38,8 @@ func suitsDirect(r *http.Request, call *Call) bool {
 	return call.Direct && call.Target.Protocol == upstream.HTTP && !call.GRPC && call.Body == nil &&
 		(r.ContentLength == 0 || arrived && r.ContentLength < direct.MaxRequest/2) &&
 		r.Header["Upgrade"] == nil && r.Header["Expect"] == nil && len(r.Trailer) == 0 && r.Context().Err() == nil &&
-		httpguts.ValidHeaderFieldName(r.Method) && !strings.HasPrefix(call.Path, "//") && visible(call.Path) && visible(call.Query) &&
+		httpguts.ValidHeaderFieldName(r.Method) && !strings.HasPrefix(call.Path, "//") && fields.Visible(call.Path) && fields.Visible(call.Query) &&
 		httpguts.ValidHostHeader(call.Host) && !strings.Contains(call.Host, "%")
-}
-
-func visible(text string) bool {
-	for i := range len(text) {
-		if text[i] <= ' ' || text[i] > '~' {
-			return false
-		}
-	}
-	return true
 }
 
 // newErrand writes the request as ReverseProxy and the transport would. It returns nil for one that they might refuse, or

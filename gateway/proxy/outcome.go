@@ -21,6 +21,7 @@ func (x *exchange) outcome() Outcome {
 		},
 		Replied: x.reply.replied.Load(),
 		Cause:   cause,
+		Lingers: x.errand == nil,
 	}
 }
 

@@ -66,6 +66,8 @@ type Outcome struct {
 	// Replied is set once the caller has been sent the upstream's status. If there is also a reason, the reply
 	// is incomplete and the gateway must abort the connection.
 	Replied bool
+	// Lingers is set if a goroutine of the transport may still read the call or use its hooks.
+	Lingers bool
 	// Cause adds a fixed phrase to the reason. It never quotes the request or the reply.
 	Cause string
 }

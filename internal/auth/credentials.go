@@ -47,7 +47,13 @@ func (d *Directory) RemoveKeys(header http.Header, names []string) {
 		if slices.ContainsFunc(names, func(known string) bool {
 			return len(known) == len(name) && strings.EqualFold(selector.Dashed(known), selector.Dashed(name))
 		}) {
-			header[name] = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return d.owner(value) != nil })
+			var kept []string
+			for _, value := range values {
+				if d.owner(value) == nil {
+					kept = append(kept, value)
+				}
+			}
+			header[name] = kept
 		}
 	}
 }

@@ -18,12 +18,16 @@ const End = "\r\n\r\n"
 const (
 	inName = 1 << iota
 	inValue
+	visible
 )
 
 var classes = func() (table [256]uint8) {
 	for b := range table {
 		if httpguts.IsTokenRune(rune(b)) {
 			table[b] |= inName
+		}
+		if b > ' ' && b <= '~' {
+			table[b] |= visible
 		}
 		if b >= ' ' && b != 0x7F || b == '\t' {
 			table[b] |= inValue
@@ -84,9 +88,21 @@ func Length(header http.Header) (length int, ok bool) {
 	return int(number), err == nil && len(given) == 1
 }
 
+// Visible reports whether text is all printable ASCII, without a space.
+func Visible(text string) bool { return span(text, visible) == len(text) }
+
 // Says reports whether a field has one value, which is that word of ASCII in any case.
 func Says(values []string, word string) bool {
 	return len(values) == 1 && len(values[0]) == len(word) && strings.EqualFold(values[0], word)
+}
+
+// Set is Header.Set for pairs of a canonical name and a value, with one allocation for them all.
+func Set(header http.Header, pairs ...string) {
+	values := make([]string, len(pairs)/2)
+	for i := range values {
+		values[i] = pairs[2*i+1]
+		header[pairs[2*i]] = values[i : i+1 : i+1]
+	}
 }
 
 // Append adds a line for each value. If one cannot be sent as it is, it adds none and returns false.

@@ -7,7 +7,11 @@ type Chain []Gate
 
 // Holds is what a chain has granted one request. The zero value is empty. Defer Done before calling Admit,
 // so that the holds also end on a panic.
-type Holds struct{ held []Hold }
+type Holds struct {
+	held []Hold
+	// room is where held starts.
+	room [3]Hold
+}
 
 // Admit passes the request through the chain, stopping at the first refusal. The holds granted before a
 // refusal stay until Done.
@@ -18,6 +22,9 @@ func (h *Holds) Admit(ctx context.Context, chain Chain, req *Request) *Refusal {
 			return refusal
 		}
 		if hold != nil {
+			if h.held == nil {
+				h.held = h.room[:0]
+			}
 			h.held = append(h.held, hold)
 		}
 	}

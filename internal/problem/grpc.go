@@ -34,16 +34,19 @@ var grpcCodes = map[int]codes.Code{
 }
 
 // IsGRPC reports whether a request is a gRPC call. gRPC-Web, which HTTP/1.1 can carry, is not.
-func IsGRPC(r *http.Request) bool { return grpcType(r) == grpcContentType }
+func IsGRPC(r *http.Request) bool { return r.ProtoMajor == 2 && grpcType(r) == grpcContentType }
 
 // grpcType returns the type of a gRPC or gRPC-Web call without its encoding, or "".
 func grpcType(r *http.Request) string {
+	if r.Method != http.MethodPost {
+		return ""
+	}
 	contentType := strings.ToLower(r.Header.Get("Content-Type"))
 	if end := strings.IndexAny(contentType, "+; "); end >= 0 {
 		contentType = contentType[:end]
 	}
 	native, web := contentType == grpcContentType && r.ProtoMajor == 2, contentType == grpcContentType+"-web" || contentType == grpcContentType+"-web-text"
-	if r.Method == http.MethodPost && (native || web) {
+	if native || web {
 		return contentType
 	}
 	return ""

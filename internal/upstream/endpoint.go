@@ -134,9 +134,14 @@ type Target struct {
 	// priority is the rank of an SRV record's. Only the lowest that has a usable target is used.
 	priority int
 	weight   float64
+	// text is String's, once the target has a seat.
+	text string
 }
 
 func (t Target) String() string {
+	if t.text != "" {
+		return t.text
+	}
 	if t.Kind == Unix {
 		return t.Endpoint.String()
 	}

@@ -145,6 +145,7 @@ func (p *Pool) reseat(answers [][]Target) {
 			continue
 		}
 		s := servers[id]
+		target.text = target.String()
 		if s == nil {
 			// The first addresses of all have nobody to ease in beside.
 			if s = new(server); len(servers) > 0 {

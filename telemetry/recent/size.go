@@ -13,12 +13,10 @@ func callersText(rec *record.Record) [8]*string {
 	return [...]*string{&rec.RequestID, &rec.Protocol, &rec.Scheme, &rec.Method, &rec.Host, &rec.Path, &rec.Consumer, &rec.Tier}
 }
 
-// detached returns a copy that holds on to nothing of the request, and lacks the text that is never shown. A record's
+// detach leaves a record holding on to nothing of the request, and without the text that is never shown. A record's
 // path is part of the request's line, so keeping it would also keep a query of any length.
-func detached(rec *record.Record) *record.Record {
-	own := new(*rec)
-	own.TraceState, own.Groups, own.Attempts = "", slices.Clone(rec.Groups), slices.Clone(rec.Attempts)
-	own.User = record.User{}
+func detach(own *record.Record) {
+	own.TraceState, own.Groups, own.User = "", slices.Clone(own.Groups), record.User{}
 	for i := range own.Attempts {
 		own.Attempts[i].Path = ""
 	}
@@ -34,7 +32,6 @@ func detached(rec *record.Record) *record.Record {
 	for i := range own.Groups {
 		move(&own.Groups[i])
 	}
-	return own
 }
 
 func textSize(rec *record.Record) (size int) {
@@ -50,7 +47,7 @@ func textSize(rec *record.Record) (size int) {
 // sizeOf returns the most that a detached record takes of the heap, with its place in a line.
 func sizeOf(rec *record.Record) int {
 	size := int(unsafe.Sizeof(*rec)+3*unsafe.Sizeof(kept{})) + textSize(rec) + cap(rec.Groups)*int(unsafe.Sizeof("")) +
-		cap(rec.Verdicts)*int(unsafe.Sizeof(record.Verdict{})) + cap(rec.Attempts)*int(unsafe.Sizeof(record.Attempt{})) +
+		cap(rec.Verdicts)*int(unsafe.Sizeof(record.Verdict{})) + (cap(rec.Attempts)+min(1, len(rec.Attempts)/2))*int(unsafe.Sizeof(record.Attempt{})) +
 		cap(rec.ABGroups)*int(unsafe.Sizeof(record.ABGroup{})) + cap(rec.Conversions)*int(unsafe.Sizeof(record.Conversion{}))
 	for i := range rec.Attempts {
 		size += len(rec.Attempts[i].Endpoint)

@@ -59,6 +59,7 @@ type line struct {
 type kept struct {
 	number uint64
 	rec    *record.Record
+	size   int
 }
 
 // NewStore returns an empty store.
@@ -70,9 +71,10 @@ func NewStore() *Store {
 	}
 }
 
-// Add keeps a copy of a finished record.
+// Add keeps a finished record, having dropped from it what is never shown. It must not change afterwards.
 func (s *Store) Add(rec *record.Record) {
-	rec = detached(rec)
+	detach(rec)
+	size := sizeOf(rec)
 	room, why := &s.ordinary, cause{}
 	if rec.Reason != "" || rec.Failed() || rec.Fallback != nil {
 		caller := maphash.Comparable(s.seed, rec.Client)
@@ -84,7 +86,7 @@ func (s *Store) Add(rec *record.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.latest++
-	room.add(why, kept{s.latest, rec})
+	room.add(why, kept{s.latest, rec, size})
 }
 
 func (r *room) add(why cause, k kept) {
@@ -93,8 +95,7 @@ func (r *room) add(why cause, k kept) {
 		l = &line{cause: why}
 		r.lines[why], r.size = l, r.size+lineBytes
 	}
-	size := sizeOf(k.rec)
-	l.kept, l.size, r.size = append(l.kept, k), l.size+size, r.size+size
+	l.kept, l.size, r.size = append(l.kept, k), l.size+k.size, r.size+k.size
 	if r.longest == nil || l.size > r.longest.size {
 		r.longest = l
 	}
@@ -112,7 +113,7 @@ func (r *room) dropOne() {
 		}
 	}
 	l := r.longest
-	size := sizeOf(l.kept[0].rec)
+	size := l.kept[0].size
 	l.kept[0] = kept{}
 	l.kept, l.size, r.size = l.kept[1:], l.size-size, r.size-size
 	if l.vacated++; l.vacated > len(l.kept) {

@@ -14,7 +14,10 @@ func expectations() []exchange {
 	delivers := steps(caller.startsSending(body), upstream.getsBytes(body))
 	return []exchange{
 		{name: "the upstream's 100 arrives once", steps: steps(
-			offers, upstream.sends(reply("100 Continue")), continues, delivers, answersOK(), nextReusesBothConnections())},
+			offers, upstream.sends(reply("100 Continue")), continues, delivers, answersOK(),
+			// Only another upload draws on the same pool, whichever paths are on.
+			caller.sends(request("POST /next", chunked)), upstream.getsOnSameConnection(forwarded("POST /next", chunked)),
+			passesLastChunk(caller, upstream), answersOK())},
 		{name: "a repeated 100 arrives once", steps: steps(
 			offers, upstream.sends(reply("100 Continue"), reply("100 Continue")), continues, delivers, answersOK())},
 		{name: "a refusal of an expectation needs no body", steps: steps(

@@ -55,7 +55,7 @@ type Conn struct {
 	unread []byte
 	buffer *[maxRequest]byte
 	// spare is how many CRs and LFs may come before the next request.
-	spare int
+	spare  int
 	readBy sockets.Deadline
 	reply  reply
 	watch  watch
