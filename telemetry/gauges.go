@@ -45,8 +45,13 @@ var (
 	breakerDesc      = describe("tidegate_breaker_state", "1 for the state that a breaker is in.", "upstream", "release", "state")
 )
 
+type gaugeFunc func(desc *prometheus.Desc, value float64, labels ...string)
+
 // gauges shows the node's status as metrics.
-type gauges func() status.Node
+type gauges struct {
+	node   func() status.Node
+	models *modelNames
+}
 
 func (gauges) Describe(chan<- *prometheus.Desc) {}
 
@@ -54,7 +59,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	node := g()
+	node := g.node()
 	gauge(buildDesc, 1, node.Version)
 	gauge(revisionDesc, float64(node.Config.Revision))
 	gauge(rejectedDesc, oneIf(node.Config.Error != ""))
@@ -74,9 +79,11 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	for name, expiry := range node.Certificates {
 		gauge(expiryDesc, float64(expiry.Unix()), name)
 	}
+	gauge(callMemoryDesc, float64(node.CallBytes))
 	showLoad(node.Protect, gauge)
 	for _, upstream := range node.Upstreams {
 		showUpstream(upstream, gauge)
+		showProvider(upstream, g.models.has, gauge)
 		if upstream.Mirror != nil {
 			showMirror(upstream.Name, upstream.Mirror, out)
 		}
@@ -88,7 +95,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func showLoad(load status.Load, gauge func(*prometheus.Desc, float64, ...string)) {
+func showLoad(load status.Load, gauge gaugeFunc) {
 	for _, why := range []string{"cpu", "memory", "in_flight", "rate"} {
 		gauge(protectingDesc, oneIf(load.Why == why), why)
 	}
@@ -106,7 +113,7 @@ var (
 	rolloutPhases = []string{"waiting", "running", "paused", "promoted", "rolled_back"}
 )
 
-func showUpstream(upstream status.Upstream, gauge func(*prometheus.Desc, float64, ...string)) {
+func showUpstream(upstream status.Upstream, gauge gaugeFunc) {
 	if upstream.Shed != nil {
 		gauge(shedLimitDesc, float64(upstream.Shed.Limit), upstream.Name)
 		gauge(shedFlightDesc, float64(upstream.Shed.InFlight), upstream.Name)

@@ -40,6 +40,7 @@ var (
 // pass however many there are.
 type metrics struct {
 	registry *prometheus.Registry
+	models   *modelMetrics
 	mu       sync.RWMutex // guards series and removed
 	series   map[Series]*figures
 	// removed also hides a series that a request brought back by outliving its route.
@@ -67,10 +68,10 @@ type figures struct {
 	shadows   map[shadowVerdict]float64
 }
 
-func newMetrics(node func() status.Node) *metrics {
-	m := &metrics{registry: prometheus.NewRegistry(), series: map[Series]*figures{}}
+func newMetrics(node func() status.Node, names *modelNames) *metrics {
+	m := &metrics{registry: prometheus.NewRegistry(), models: newModelMetrics(), series: map[Series]*figures{}}
 	m.retain(func(Series) bool { return true })
-	m.registry.MustRegister(m, gauges(node), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.registry.MustRegister(m, m.models, gauges{node, names}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 
@@ -146,6 +147,7 @@ func (m *metrics) figures(s Series) *figures {
 }
 
 func (m *metrics) retain(live func(Series) bool) {
+	m.models.retain(live)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.removed = func(s Series, _ *figures) bool { return s != Series{} && !live(s) }

@@ -46,6 +46,7 @@ type Reporter struct {
 	now       func() time.Time
 	accessLog *accessLog
 	metrics   *metrics
+	models    *modelNames
 	tally     events.Tally
 	bus       *events.Bus
 	closing   chan struct{}
@@ -58,9 +59,10 @@ func Open(options Options) (*Reporter, error) {
 	if err != nil {
 		return nil, err
 	}
+	models := newModelNames()
 	r := &Reporter{
 		Tracer: tracer, Recent: recent.NewStore(), Archive: traffic.NewArchive(options.Link, options.Now), Live: traffic.NewLive(options.Link, options.Now),
-		log: options.Log, now: options.Now, accessLog: newAccessLog(), metrics: newMetrics(options.Status),
+		log: options.Log, now: options.Now, accessLog: newAccessLog(), metrics: newMetrics(options.Status, models), models: models,
 		bus: events.NewBus(options.Link, options.Now), closing: make(chan struct{}),
 	}
 	options.Link.Watch(func(up bool) { r.Announce(events.NATSChanged{Up: up}) })
@@ -117,6 +119,11 @@ func (r *Reporter) Report(rec *record.Record) {
 	r.metrics.count(rec)
 	r.Callers.Add(rec)
 	r.tally.Add(rec, r.now)
+	if rec.LLM != nil {
+		row := events.ModelRowOf(rec, r.models.of(rec))
+		r.metrics.models.count(rec, row)
+		r.tally.AddCall(row, r.now)
+	}
 	r.Recent.Add(rec)
 	r.accessLog.offer(rec)
 	r.export(rec)

@@ -36,7 +36,7 @@ func buildSpans(tracer trace.Tracer, rec *record.Record) {
 			attribute.String("tidegate.route", rec.Route), attribute.String("tidegate.upstream", rec.Upstream),
 			attribute.String("tidegate.release", rec.Release), attribute.String("tidegate.release_by", string(rec.Basis)),
 			attribute.String("tidegate.ended_by", string(rec.By)), attribute.String("tidegate.reason", string(rec.Reason)),
-			attribute.String("tidegate.rule", rec.Rule), attribute.String("tidegate.consumer", rec.Consumer),
+			attribute.String("tidegate.rule", rec.Rule), attribute.String("tidegate.consumer", rec.Consumer), semconv.GenAIRequestModel(rec.Model()),
 		)...))
 	if verb != rec.Method {
 		server.SetAttributes(semconv.HTTPRequestMethodOriginal(rec.Method))
@@ -45,15 +45,17 @@ func buildSpans(tracer trace.Tracer, rec *record.Record) {
 		server.SetAttributes(semconv.HTTPResponseStatusCode(rec.Status))
 	}
 	for _, v := range rec.Verdicts {
-		server.AddEvent("tidegate.verdict", trace.WithTimestamp(rec.Start), trace.WithAttributes(
+		server.AddEvent("tidegate.verdict", trace.WithTimestamp(rec.Start), trace.WithAttributes(present(
 			attribute.String("gate", string(v.Gate)), attribute.String("rule", v.Rule), attribute.String("outcome", string(v.Outcome)),
-			attribute.Int64("limit", v.Limit), attribute.Int64("used", v.Used), attribute.Bool("alone", v.Alone),
-		))
+			attribute.Int64("limit", v.Limit), attribute.Int64("used", v.Used), attribute.Bool("alone", v.Alone), attribute.String("unit", string(v.Unit)),
+		)...))
 	}
 	for i, attempt := range rec.Attempts {
 		_, client := tracer.Start(withIDs(ctx, rec.TraceID, attempt.SpanID), verb,
 			trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(attempt.Start), trace.WithAttributes(method))
-		describeAttempt(client, attempt, i)
+		if describeAttempt(client, attempt, i); rec.LLM != nil {
+			describeCall(client, rec, i)
+		}
 		client.End(trace.WithTimestamp(attempt.Start.Add(time.Duration(attempt.Duration))))
 	}
 	// A 4xx is the caller's error, not the server's.

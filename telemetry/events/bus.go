@@ -114,10 +114,9 @@ func (b *Bus) publish(e event) error {
 	if err != nil {
 		return err
 	}
-	if summary, ok := e.Data.(Summary); ok && len(summary.Rows) > 1 && len(body) > b.link.MaxBody() {
-		first, second, half := e, e, len(summary.Rows)/2
-		first.Data = Summary{Second: summary.Second, Rows: summary.Rows[:half]}
-		second.Data = Summary{Second: summary.Second, Rows: summary.Rows[half:]}
+	if summary, ok := e.Data.(Summary); ok && len(summary.Rows)+len(summary.Models) > 1 && len(body) > b.link.MaxBody() {
+		first, second := e, e
+		first.Data, second.Data = summary.halves()
 		return errors.Join(b.publish(first), b.publish(second))
 	}
 	message := &nats.Msg{

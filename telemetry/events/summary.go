@@ -18,6 +18,14 @@ type Summary struct {
 	// Second is the start of the second in which the requests ended.
 	Second time.Time `json:"second"`
 	Rows   []*Row    `json:"rows"`
+	// Models is those of the requests that were calls to language models.
+	Models []*ModelRow `json:"models,omitempty"`
+}
+
+// halves returns two summaries that add up to this one. Each is smaller, if it has more than one row of any kind.
+func (s Summary) halves() (first, second Summary) {
+	rows, models := len(s.Rows)/2, (len(s.Models)+1)/2
+	return Summary{s.Second, s.Rows[:rows], s.Models[:models]}, Summary{s.Second, s.Rows[rows:], s.Models[models:]}
 }
 
 // Row is the traffic of one route to one release. Requests that matched no route have empty names.
@@ -51,34 +59,55 @@ var LatencyBins, _ = mapping.NewLogarithmicMapping(0.01)
 
 const shortestLatencyMS = 0.001
 
+func latencyBin(latency record.Millis) int {
+	return LatencyBins.Index(max(latency.Seconds()*1000, shortestLatencyMS))
+}
+
 type rowKey struct{ route, upstream, release string }
 
-// Tally counts every request, unsampled and outside any lossy queue. Its keys are configured names. The zero value
-// is empty.
+type secondTally struct {
+	rows   map[rowKey]*Row
+	models ModelTable
+}
+
+// Tally counts every request, unsampled and outside any lossy queue. Its keys are configured names, or bounded by a
+// ModelTable. The zero value is empty.
 type Tally struct {
 	mu      sync.Mutex // guards seconds
-	seconds map[int64]map[rowKey]*Row
+	seconds map[int64]*secondTally
+}
+
+// current must be called under the lock, so that a second which Take has passed gets nothing more.
+func (t *Tally) current(now func() time.Time) *secondTally {
+	second := now().Unix()
+	if t.seconds == nil {
+		t.seconds = map[int64]*secondTally{}
+	}
+	if t.seconds[second] == nil {
+		t.seconds[second] = &secondTally{rows: map[rowKey]*Row{}}
+	}
+	return t.seconds[second]
+}
+
+// AddCall counts what a call to a language model used, in the current second.
+func (t *Tally) AddCall(row *ModelRow, now func() time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.current(now).models.Add(row)
 }
 
 // Add counts a request in the current second.
 func (t *Tally) Add(rec *record.Record, now func() time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// Reading the clock under the lock means that a second which Take has passed gets nothing more.
-	second, key := now().Unix(), rowKey{rec.Route, rec.Upstream, rec.Release}
-	if t.seconds == nil {
-		t.seconds = map[int64]map[rowKey]*Row{}
-	}
-	if t.seconds[second] == nil {
-		t.seconds[second] = map[rowKey]*Row{}
-	}
-	row := t.seconds[second][key]
+	rows, key := t.current(now).rows, rowKey{rec.Route, rec.Upstream, rec.Release}
+	row := rows[key]
 	if row == nil {
 		row = &Row{
 			Route: rec.Route, Upstream: rec.Upstream, Release: rec.Release,
 			Statuses: map[int]int64{}, Reasons: map[record.Reason]int64{}, Latency: map[int]int64{},
 		}
-		t.seconds[second][key] = row
+		rows[key] = row
 	}
 	row.count(rec)
 }
@@ -101,7 +130,7 @@ func (row *Row) count(rec *record.Record) {
 			row.Errors++
 		}
 		if last.Status != 0 {
-			row.Latency[LatencyBins.Index(max(last.Latency.Seconds()*1000, shortestLatencyMS))]++
+			row.Latency[latencyBin(last.Latency)]++
 		}
 	}
 }
@@ -149,19 +178,20 @@ func increment(counts map[record.Reason]int64, reason record.Reason) map[record.
 func (t *Tally) Take(current int64) []Summary {
 	t.mu.Lock()
 	taken := t.seconds
-	t.seconds = map[int64]map[rowKey]*Row{}
-	if rows := taken[current]; rows != nil {
-		t.seconds[current] = rows
+	t.seconds = map[int64]*secondTally{}
+	if open := taken[current]; open != nil {
+		t.seconds[current] = open
 		delete(taken, current)
 	}
 	t.mu.Unlock()
 
 	var summaries []Summary
 	for _, second := range slices.Sorted(maps.Keys(taken)) {
-		rows := slices.SortedFunc(maps.Values(taken[second]), func(a, b *Row) int {
+		rows := slices.AppendSeq([]*Row{}, maps.Values(taken[second].rows))
+		slices.SortFunc(rows, func(a, b *Row) int {
 			return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Release, b.Release))
 		})
-		summaries = append(summaries, Summary{Second: time.Unix(second, 0).UTC(), Rows: rows})
+		summaries = append(summaries, Summary{Second: time.Unix(second, 0).UTC(), Rows: rows, Models: taken[second].models.Rows})
 	}
 	return summaries
 }

@@ -19,6 +19,7 @@ type Filter struct {
 	Upstream  string `json:"upstream,omitempty" query:"upstream" doc:"The upstream's name"`
 	Release   string `json:"release,omitempty" query:"release" doc:"The release's name"`
 	Consumer  string `json:"consumer,omitempty" query:"consumer" doc:"The consumer's name"`
+	Model     string `json:"model,omitempty" query:"model" doc:"The language model, by the caller's name for it or the provider's"`
 	Client    string `json:"client,omitempty" query:"client" doc:"The client's address, or a network"`
 	Method    string `json:"method,omitempty" query:"method" doc:"The method"`
 	Path      string `json:"path,omitempty" query:"path" doc:"How the path starts"`
@@ -55,6 +56,7 @@ func (f Filter) matcher() func(*record.Record) bool {
 			is(f.Consumer, rec.Consumer) && is(f.Reason, string(rec.Reason)) && is(f.Outcome, outcome(rec)) &&
 			(f.Method == "" || strings.EqualFold(f.Method, rec.Method)) && strings.HasPrefix(rec.Path, f.Path) &&
 			(status == "" || strings.HasPrefix(strconv.Itoa(rec.Status), status)) &&
+			(f.Model == "" || rec.LLM != nil && (strings.EqualFold(f.Model, rec.LLM.Model) || strings.EqualFold(f.Model, rec.LLM.ProviderModel))) &&
 			(f.Client == "" || clients.Contains(rec.Client)) &&
 			(is(f.Rule, rec.Rule) || slices.ContainsFunc(rec.Verdicts, refusedBy))
 	}

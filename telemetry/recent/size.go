@@ -34,6 +34,10 @@ func detached(rec *record.Record) *record.Record {
 	for i := range own.Groups {
 		move(&own.Groups[i])
 	}
+	if rec.LLM != nil {
+		own.LLM = new(*rec.LLM)
+		own.LLM.Model = strings.Clone(rec.LLM.Model)
+	}
 	return own
 }
 
@@ -54,6 +58,9 @@ func sizeOf(rec *record.Record) int {
 		cap(rec.ABGroups)*int(unsafe.Sizeof(record.ABGroup{})) + cap(rec.Conversions)*int(unsafe.Sizeof(record.Conversion{}))
 	for i := range rec.Attempts {
 		size += len(rec.Attempts[i].Endpoint)
+	}
+	if rec.LLM != nil {
+		size += int(unsafe.Sizeof(*rec.LLM)+unsafe.Sizeof(*rec.LLM.Spend)) + len(rec.LLM.Model)
 	}
 	return size + size/8 // the allocator rounds up
 }

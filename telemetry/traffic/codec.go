@@ -4,14 +4,17 @@ import (
 	"encoding/binary"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/squeeze"
+	"github.com/tidegate/tidegate/telemetry/events"
 )
 
-// A slice is stored as gzip of its fields in order, each number as a varint, and each text or list after its length. What
-// follows the last row is ignored, so a release can add to it. A day's query reads thousands, and gob took thrice as long.
+// A slice is stored as gzip of its fields in order, each number as a varint, and each text or list after its length. The
+// models are left out if there are none, and what follows them is ignored, so a release can add to it. A day's query reads
+// thousands, and gob took thrice as long.
 
 var errDamaged = errors.New("the stored traffic is damaged")
 
@@ -29,11 +32,14 @@ func (s slice) encode(maxSize int) [][]byte {
 			e.counts(rule.Counts)
 		}
 	}
-	if packed := squeeze.Pack(e); len(packed) <= maxSize || len(s.Rows) < 2 {
+	if len(s.Models) > 0 {
+		e.models(s.Models)
+	}
+	if packed := squeeze.Pack(e); len(packed) <= maxSize || len(s.Rows)+len(s.Models) < 2 {
 		return [][]byte{packed}
 	}
-	first, second, half := s, s, len(s.Rows)/2
-	first.Rows, second.Rows = s.Rows[:half], s.Rows[half:]
+	first, second, rows, models := s, s, len(s.Rows)/2, (len(s.Models)+1)/2
+	first.Rows, second.Rows, first.Models, second.Models = s.Rows[:rows], s.Rows[rows:], s.Models[:models], s.Models[models:]
 	return append(first.encode(maxSize), second.encode(maxSize)...)
 }
 
@@ -62,7 +68,24 @@ func (e *encoder) counts(c counts) {
 	e.numbers(c.Latency...)
 }
 
-func decode(message []byte) (slice, error) {
+// models lists only the bins that are in use, since most consumers make few calls.
+func (e *encoder) models(rows []*events.ModelRow) {
+	e.numbers(int64(len(rows)))
+	for _, r := range rows {
+		e.text(r.Consumer, r.Model)
+		e.numbers(int64(len(r.Groups)))
+		e.text(r.Groups...)
+		e.numbers(r.Calls, r.Refused, r.Errors, r.Estimated, r.Unpriced, r.Input, r.Output, r.Cached, int64(math.Float64bits(r.Spend)), int64(len(r.FirstToken)))
+		previous := lowestBin
+		for _, bin := range slices.Sorted(maps.Keys(r.FirstToken)) {
+			e.numbers(int64(bin-previous), r.FirstToken[bin])
+			previous = bin
+		}
+	}
+}
+
+// decode reads the models only if they are wanted, since they can be most of a slice.
+func decode(message []byte, withModels bool) (slice, error) {
 	encoded, err := squeeze.Unpack(message)
 	if err != nil {
 		return slice{}, err
@@ -75,6 +98,11 @@ func decode(message []byte) (slice, error) {
 			r.Rules = append(r.Rules, ruleCounts{Gate: d.text(), Rule: d.text(), Counts: d.counts()})
 		}
 		s.Rows = append(s.Rows, r)
+	}
+	if withModels && len(d.rest) > 0 {
+		for n := d.length(); n > 0 && d.err == nil; n-- {
+			s.Models = append(s.Models, d.model())
+		}
 	}
 	return s, d.err
 }
@@ -130,4 +158,26 @@ func (d *decoder) counts() counts {
 		}
 	}
 	return c
+}
+
+func (d *decoder) model() *events.ModelRow {
+	r := &events.ModelRow{Consumer: d.text(), Model: d.text()}
+	for n := d.length(); n > 0 && d.err == nil; n-- {
+		r.Groups = append(r.Groups, d.text())
+	}
+	r.ModelCounts = events.ModelCounts{
+		Calls: d.number(), Refused: d.number(), Errors: d.number(), Estimated: d.number(), Unpriced: d.number(),
+		Input: d.number(), Output: d.number(), Cached: d.number(), Spend: math.Float64frombits(uint64(d.number())),
+	}
+	if math.IsNaN(r.Spend) || math.IsInf(r.Spend, 0) {
+		d.fail()
+	}
+	for n, bin := d.length(), lowestBin; n > 0 && d.err == nil; n-- {
+		if r.FirstToken == nil {
+			r.FirstToken = make(map[int]int64, min(n, highestBin-lowestBin))
+		}
+		bin += int(d.number())
+		r.FirstToken[bin] = d.number()
+	}
+	return r
 }

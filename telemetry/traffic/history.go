@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"context"
-	"hash/maphash"
 	"maps"
 	"slices"
 	"time"
@@ -25,10 +24,7 @@ type Point struct {
 
 // History is the answer to a Query.
 type History struct {
-	From time.Time `json:"from"`
-	To   time.Time `json:"to"`
-	// KeptSince shows when a stream's cap in bytes has cut the period short.
-	KeptSince time.Time `json:"kept_since,omitzero" doc:"When the oldest traffic that is kept at this step was stored"`
+	Period
 	Breakdown
 	Points []Point `json:"points" doc:"The total for each step that had traffic"`
 }
@@ -43,18 +39,13 @@ func Span(step time.Duration) time.Duration {
 
 // History reads the fleet's traffic from NATS.
 func (a *Archive) History(ctx context.Context, query Query) (History, error) {
-	select {
-	case a.readers <- struct{}{}:
-		defer func() { <-a.readers }()
-	case <-ctx.Done():
-		return History{}, ctx.Err()
+	period, err := a.read(ctx, query.Step, query.Last)
+	if err != nil {
+		return History{}, err
 	}
-	to := a.now().UTC().Truncate(time.Second)
-	history := History{From: to.Add(-min(query.Last, Span(query.Step))).Truncate(query.Step), To: to}
-	divider, points := query.divider(), sums[int64]{}
-	period := &reading{Archive: a, step: query.Step, from: history.From.Unix(), to: to.Unix(), counted: map[uint64]bool{}, seed: maphash.MakeSeed()}
-	var err error
-	if history.KeptSince, err = period.first(ctx, func(s slice) {
+	defer period.close()
+	history, divider, points := History{}, query.divider(), sums[int64]{}
+	if history.Period, err = period.first(ctx, func(s slice) {
 		divider.add(s)
 		query.each(s, func(label *Label, c counts) {
 			if label == nil {

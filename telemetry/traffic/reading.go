@@ -9,6 +9,14 @@ import (
 // clockMargin allows for a NATS server whose clock is behind the nodes'.
 const clockMargin = 30 * time.Second
 
+// Period is the time that an answer covers.
+type Period struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// KeptSince shows when a stream's cap in bytes has cut the period short.
+	KeptSince time.Time `json:"kept_since,omitzero" doc:"When the oldest traffic that is kept at this step was stored"`
+}
+
 // reading goes through the slices of a period, each starting at a whole step.
 type reading struct {
 	*Archive
@@ -17,16 +25,32 @@ type reading struct {
 	// counted has the messages that count, by their hashes. The server drops a copy only if it comes soon after.
 	counted map[uint64]bool
 	seed    maphash.Seed
+	// withModels is set if the slices are to have their models.
+	withModels bool
 }
 
+// read waits for a turn to read the latest traffic. The caller must close the reading.
+func (a *Archive) read(ctx context.Context, step, last time.Duration) (*reading, error) {
+	select {
+	case a.readers <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	to := a.now().Truncate(time.Second)
+	from := to.Add(-min(last, Span(step))).Truncate(step)
+	return &reading{Archive: a, step: step, from: from.Unix(), to: to.Unix(), counted: map[uint64]bool{}, seed: maphash.MakeSeed()}, nil
+}
+
+func (r *reading) close() { <-r.readers }
+
 // first makes up a minute from its seconds if its node has not stored it, because it is not over or the node was killed.
-func (r *reading) first(ctx context.Context, each func(slice)) (keptSince time.Time, err error) {
+func (r *reading) first(ctx context.Context, each func(slice)) (Period, error) {
 	type nodeMinute struct {
 		node  string
 		start int64
 	}
 	whole := map[nodeMinute]bool{}
-	return r.scan(ctx, func(source *shelf, hash uint64, body []byte) {
+	keptSince, err := r.scan(ctx, func(source *shelf, hash uint64, body []byte) {
 		s, err := r.decode(body)
 		if err != nil || r.counted[hash] || s.Start < r.from || s.Start > r.to {
 			return
@@ -39,6 +63,7 @@ func (r *reading) first(ctx context.Context, each func(slice)) (keptSince time.T
 		r.counted[hash] = true
 		each(s)
 	})
+	return Period{From: time.Unix(r.from, 0).UTC(), To: time.Unix(r.to, 0).UTC(), KeptSince: keptSince}, err
 }
 
 // again goes through the same slices as first did, whatever has been stored since.
@@ -56,7 +81,7 @@ func (r *reading) again(ctx context.Context, each func(slice)) error {
 }
 
 func (r *reading) decode(body []byte) (slice, error) {
-	s, err := decode(body)
+	s, err := decode(body, r.withModels)
 	s.Start = time.Unix(s.Start, 0).Truncate(r.step).Unix()
 	return s, err
 }

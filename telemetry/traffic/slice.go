@@ -18,6 +18,7 @@ type slice struct {
 	// Serial counts the node's slices, so that two messages are alike only if one is a copy.
 	Serial int64
 	Rows   []row
+	Models []*events.ModelRow
 }
 
 type row struct {
@@ -40,15 +41,10 @@ type counts struct {
 }
 
 func sliceOf(node string, summary events.Summary) slice {
-	s := slice{Node: node, Start: summary.Second.Unix()}
+	s := slice{Node: node, Start: summary.Second.Unix(), Models: summary.Models}
 	for _, from := range summary.Rows {
 		r := row{Route: from.Route, Upstream: from.Upstream, Release: from.Release, Counts: counts{Requests: from.Requests, Errors: from.Errors, Refused: from.Refused}}
-		if bins := slices.Sorted(maps.Keys(from.Latency)); len(bins) > 0 && bins[0] >= lowestBin && bins[len(bins)-1] <= highestBin {
-			r.Counts.FirstBin, r.Counts.Latency = bins[0], make([]int64, bins[len(bins)-1]-bins[0]+1)
-			for bin, count := range from.Latency {
-				r.Counts.Latency[bin-bins[0]] = count
-			}
-		}
+		r.Counts.setLatency(from.Latency)
 		for _, rule := range from.Rules {
 			r.Rules = append(r.Rules, ruleCounts{Gate: string(rule.Gate), Rule: rule.Rule, Counts: counts{Requests: rule.Passed + total(rule.Refused), Refused: rule.Refused}})
 		}
@@ -59,6 +55,16 @@ func sliceOf(node string, summary events.Summary) slice {
 
 // A sketch's bins lie between these, which span from under a microsecond to centuries.
 const lowestBin, highestBin = -512, 1535
+
+// setLatency passes over a sketch with impossible bins.
+func (c *counts) setLatency(sketch map[int]int64) {
+	if bins := slices.Sorted(maps.Keys(sketch)); len(bins) > 0 && bins[0] >= lowestBin && bins[len(bins)-1] <= highestBin {
+		c.FirstBin, c.Latency = bins[0], make([]int64, bins[len(bins)-1]-bins[0]+1)
+		for bin, count := range sketch {
+			c.Latency[bin-bins[0]] = count
+		}
+	}
+}
 
 func total(counts map[record.Reason]int64) (sum int64) {
 	for _, count := range counts {
@@ -113,9 +119,14 @@ func (c *counts) quantile(q float64) float64 {
 type minute struct {
 	slice
 	places map[[3]string]int
+	models events.ModelTable
 }
 
 func (m *minute) add(second slice) {
+	for _, from := range second.Models {
+		m.models.Add(from)
+	}
+	m.Models = m.models.Rows
 	for _, from := range second.Rows {
 		key := [3]string{from.Route, from.Upstream, from.Release}
 		place, known := m.places[key]

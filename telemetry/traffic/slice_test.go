@@ -32,7 +32,7 @@ func TestWhatFormat1StoredIsStillRead(t *testing.T) {
 		Rules:  []ruleCounts{{Gate: "limit", Rule: "per-ip", Counts: counts{Requests: 6, Refused: map[record.Reason]int64{"rate_limited": 2}}}},
 	}}}
 	message, _ := base64.StdEncoding.DecodeString(storedInFormat1)
-	got, err := decode(message)
+	got, err := decode(message, true)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +72,7 @@ func TestALargeSliceIsSplitWithoutLosingARow(t *testing.T) {
 	}
 	var rows []row
 	for _, message := range whole.encode(maxSize) {
-		part, err := decode(message)
+		part, err := decode(message, true)
 		if err != nil || len(message) > maxSize || part.Node != "a" || part.Start != 60 {
 			t.Fatalf("a part of %d bytes is from %q at %d: %v", len(message), part.Node, part.Start, err)
 		}
@@ -95,14 +95,14 @@ func damagedMessages(start int64) map[string][]byte {
 
 func TestDamagedMessagesAreRefused(t *testing.T) {
 	for name, message := range damagedMessages(0) {
-		if _, err := decode(message); err == nil {
+		if _, err := decode(message, true); err == nil {
 			t.Errorf("%s: it was read", name)
 		}
 	}
 	message, _ := base64.StdEncoding.DecodeString(storedInFormat1)
 	whole, _ := squeeze.Unpack(message)
 	for size := range whole {
-		if _, err := decode(squeeze.Pack(whole[:size])); err == nil {
+		if _, err := decode(squeeze.Pack(whole[:size]), true); err == nil {
 			t.Errorf("its first %d bytes were read", size)
 		}
 	}
