@@ -31,7 +31,7 @@ type LimitOrder struct {
 	Key     string `json:"key,omitempty"`
 	Variant string `json:"variant,omitempty"`
 	limits.Override
-	// TopUp is the amount of an adjustment, which without one is a reset.
+	// TopUp is the amount of an adjustment, as the limit counts it. Without one it is a reset.
 	TopUp int64 `json:"top_up,omitempty"`
 }
 

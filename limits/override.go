@@ -10,7 +10,7 @@ import (
 // Override changes a limit for a time. It has one of Times, To and Unlimited.
 type Override struct {
 	Times     float64 `json:"times,omitempty" exclusiveMinimum:"0" maximum:"1000000" doc:"Multiplies the amount, and any burst"`
-	To        int64   `json:"to,omitempty" minimum:"1" maximum:"1000000000000" doc:"Replaces the number of the rate, quota or concurrency. Any burst changes in proportion"`
+	To        float64 `json:"to,omitempty" exclusiveMinimum:"0" maximum:"1000000000000" doc:"Replaces the number of the rate, quota or concurrency, in the limit's unit. Any burst changes in proportion"`
 	Unlimited bool    `json:"unlimited,omitempty"`
 }
 
@@ -47,7 +47,7 @@ func (o *Overrides) PolicyOf(rule *Rule, s Subject, now func() time.Time) (p *Po
 		case timed.Unlimited:
 			return nil, true
 		case timed.To > 0:
-			return new(p.Times(float64(timed.To) / p.Allowance())), true
+			return new(p.Times(timed.To * p.Unit.Scale() / p.Allowance())), true
 		default:
 			return new(p.Times(timed.Times)), true
 		}

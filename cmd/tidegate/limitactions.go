@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidegate/tidegate/gateway/admin"
 	"github.com/tidegate/tidegate/internal/overlay"
+	"github.com/tidegate/tidegate/internal/units"
 )
 
 // actionFlags is what the actions on a limit share.
@@ -40,15 +40,15 @@ func topUpCommand() *cobra.Command {
 	var flags actionFlags
 	return flags.addTo(remoteCommand(&cobra.Command{
 		Use: "top-up LIMIT [KEY] AMOUNT", Short: "Give one key more room, once", Args: cobra.MinimumNArgs(2),
-		Long:    "Top-up takes an amount off what one key has used. A quota keeps any excess until its period ends. " + keyHelp,
-		Example: "  tidegate limits top-up monthly acme 5000",
+		Long:    "Top-up takes an amount, in the limit's unit, off what one key has used. A quota keeps any excess until its period ends. " + keyHelp,
+		Example: "  tidegate limits top-up monthly acme 5000\n  tidegate limits top-up spend acme 2.50",
 	}, func(ctx context.Context, node *remote, out *screen, args []string) error {
 		last := len(args) - 1
-		amount, err := strconv.ParseInt(args[last], 10, 64)
-		if err != nil || amount < 1 {
-			return fmt.Errorf("%q is not an amount; give a whole number last", args[last])
+		var amount units.Number
+		if err := amount.UnmarshalText([]byte(args[last])); err != nil || amount <= 0 {
+			return fmt.Errorf("%q is not an amount; give a number above zero last, in the limit's unit", args[last])
 		}
-		return flags.post(ctx, node, out, limitPath(args[0], "/top-up"), admin.TopUp{KeyParams: keyOf(args[:last], flags.tier), Amount: amount})
+		return flags.post(ctx, node, out, limitPath(args[0], "/top-up"), admin.TopUp{KeyParams: keyOf(args[:last], flags.tier), Amount: float64(amount)})
 	}))
 }
 
@@ -77,7 +77,9 @@ func overrideCommand() *cobra.Command {
 		return flags.post(ctx, node, out, path, override)
 	}))
 	cmd.Flags().Float64Var(&override.Times, "times", 0, "multiply the amount by this `FACTOR`")
-	cmd.Flags().Int64Var(&override.To, "to", 0, "replace the number of the rate, quota or concurrency by this `AMOUNT`")
+	cmd.Flags().Func("to", "replace the number of the rate, quota or concurrency by this `AMOUNT`, in the limit's unit", func(text string) error {
+		return (*units.Number)(&override.To).UnmarshalText([]byte(text))
+	})
 	cmd.Flags().BoolVar(&override.Unlimited, "unlimited", false, "lift the limit")
 	cmd.Flags().StringVar(&override.For, "for", "", "how long it lasts, as a `DURATION` such as 1h")
 	cmd.Flags().BoolVar(&end, "end", false, "end the override now")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway/admin"
 	"github.com/tidegate/tidegate/internal/fleet"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/limits"
 )
 
@@ -155,11 +156,15 @@ func printUsage(out *screen, usage admin.Usage, keyed bool) {
 		if c.Alone {
 			place += ", without Redis"
 		}
-		rows = append(rows, []string{place, fmt.Sprintf("%d of %d", c.Used, c.Limit), strconv.FormatInt(max(0, c.Limit-c.Used), 10), when(time.Duration(c.RoomIn)), when(time.Duration(c.EmptiesIn))})
+		rows = append(rows, []string{place, usedOf(c.Used, c.Limit, usage.Unit), usage.Unit.Number(float64(max(0, c.Limit-c.Used))), when(time.Duration(c.RoomIn)), when(time.Duration(c.EmptiesIn))})
 	}
 	out.line("")
 	out.table(rows)
 	noteCoverage(out, usage.Coverage)
+}
+
+func usedOf(used, limit int64, unit record.Unit) string {
+	return unit.Number(float64(used)) + " of " + unit.Text(float64(limit))
 }
 
 func noteCoverage(out *screen, coverage fleet.Coverage) {

@@ -33,7 +33,7 @@ func main() {
 		root.AddCommand(cmd)
 	}
 	root.AddCommand(
-		statusCommand(), whyCommand(), explainCommand(), tailCommand(), limitsCommand(), upstreamsCommand(), breakerCommand(), releaseCommand(), rolloutCommand(), mirrorCommand(),
+		statusCommand(), whyCommand(), explainCommand(), tailCommand(), limitsCommand(), upstreamsCommand(), modelsCommand(), breakerCommand(), releaseCommand(), rolloutCommand(), mirrorCommand(),
 		resultsCommand(), configCommand(), applyCommand(), historyCommand(), diffCommand(), rollbackCommand(), versionCommand(),
 	)
 	if err := root.Execute(); err != nil {

@@ -52,6 +52,9 @@ func decisions(rec *record.Record) [][]string {
 	if rec.Release != "" {
 		rows = append(rows, []string{"Release", strings.TrimSpace(fmt.Sprintf("%s of %s: %s %s", rec.Release, rec.Upstream, cmp.Or(bases[rec.Basis], string(rec.Basis)), rec.ReleaseRule))})
 	}
+	if rec.LLM != nil {
+		rows = append(rows, callRows(rec.LLM)...)
+	}
 	if rec.Mirror != nil {
 		rows = append(rows, []string{"Mirror", mirrorDecision(rec.Mirror)})
 	}
@@ -83,9 +86,9 @@ func printVerdicts(out *screen, verdicts []record.Verdict) {
 		var used string
 		var details, marks []string
 		if v.Limit > 0 {
-			used = fmt.Sprintf("%d of %d", v.Used, v.Limit)
+			used = usedOf(v.Used, v.Limit, v.Unit)
 		} else if v.Used > 0 {
-			used = fmt.Sprintf("%d, no limit", v.Used)
+			used = v.Unit.Text(float64(v.Used)) + ", no limit"
 		}
 		if v.Cause != "" {
 			details = append(details, v.Cause)
@@ -94,7 +97,7 @@ func printVerdicts(out *screen, verdicts []record.Verdict) {
 			details = append(details, "room in "+roughly(time.Duration(v.RetryAfter)))
 		}
 		for detail, holds := range map[string]bool{
-			fmt.Sprint("costs ", v.Cost): v.Cost > 0, "queued for " + roughly(time.Duration(v.Waited)): v.Waited > 0,
+			costText(v): v.Cost > 0, "queued for " + roughly(time.Duration(v.Waited)): v.Waited > 0,
 			"counted without Redis": v.Alone, "a shadow": v.Shadow, "overridden": v.Overridden, "key " + v.Key: v.Key != "",
 		} {
 			if holds {
@@ -106,6 +109,17 @@ func printVerdicts(out *screen, verdicts []record.Verdict) {
 	}
 	out.line("")
 	out.table(rows)
+}
+
+func costText(v record.Verdict) string {
+	cost := v.Unit.Text(float64(v.Cost))
+	switch {
+	case v.Unit == record.Requests:
+		return "costs " + cost
+	case v.Outcome == record.Passed:
+		return "sets aside " + cost
+	}
+	return "needs " + cost
 }
 
 func printAttempts(out *screen, attempts []record.Attempt) {
@@ -130,6 +144,9 @@ func printAttempts(out *screen, attempts []record.Attempt) {
 		}
 		if !a.Sent {
 			results = append(results, "nothing was sent")
+		}
+		if a.Account != "" {
+			results = append(results, "on the account "+a.Account)
 		}
 		if a.Fallback {
 			results = append(results, "at the fallback")

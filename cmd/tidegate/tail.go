@@ -92,6 +92,9 @@ func printLine(out *screen, s recent.Served) {
 	if s.Reason != "" {
 		why = "  " + strings.TrimSuffix(string(s.Reason)+" by "+s.Rule, " by ")
 	}
+	if s.LLM != nil {
+		why = "  " + callSummary(s.LLM) + why
+	}
 	out.line("%s  %d  %7s  %-15s  %-12s  %s  %s %s%s", s.Start.Local().Format("15:04:05.000"), s.Status, roughly(time.Duration(s.Duration)),
 		cmp.Or(s.Consumer, s.Client.String()), cmp.Or(s.Route, "-"), s.RequestID, s.Method, s.Path, why)
 }

@@ -18,7 +18,7 @@ import (
 
 func upstreamsCommand() *cobra.Command {
 	return remoteCommand(&cobra.Command{
-		Use: "upstreams [UPSTREAM]", Short: "Show each node's addresses, breakers and learned limits", Args: cobra.MaximumNArgs(1), ValidArgsFunction: namesOf("upstreams"),
+		Use: "upstreams [UPSTREAM]", Short: "Show each node's addresses, breakers, learned limits and providers' accounts", Args: cobra.MaximumNArgs(1), ValidArgsFunction: namesOf("upstreams"),
 	}, func(ctx context.Context, node *remote, out *screen, args []string) error {
 		all, err := fetch[admin.Upstreams](ctx, node, call{path: "/upstreams"})
 		found := len(args) == 0
@@ -51,13 +51,16 @@ func printViews(out *screen, all admin.Upstreams) {
 				if r.Breaker != "" {
 					breakers = append(breakers, []string{u.Name + "/" + r.Name, node, breakerState(r.Breaker, r.Forced)})
 				}
+				for _, model := range slices.Sorted(maps.Keys(r.ModelBreakers)) {
+					breakers = append(breakers, []string{u.Name + "/" + r.Name, node, r.ModelBreakers[model] + " for the model " + model})
+				}
 			}
 		}
 		for _, b := range all.Views[node].RouteBreakers {
 			breakers = append(breakers, []string{"route:" + b.Route, node, breakerState(b.State, b.Forced)})
 		}
 	}
-	for i, rows := range slices.DeleteFunc([][][]string{addresses, breakers, shedders}, func(rows [][]string) bool { return len(rows) < 2 }) {
+	for i, rows := range slices.DeleteFunc([][][]string{addresses, breakers, shedders, accountRows(all, time.Now())}, func(rows [][]string) bool { return len(rows) < 2 }) {
 		if slices.SortStableFunc(rows[1:], func(a, b []string) int { return strings.Compare(a[0], b[0]) }); i > 0 {
 			out.line("")
 		}

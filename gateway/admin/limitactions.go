@@ -1,11 +1,13 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"strings"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/overlay"
+	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/units"
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/limits/global"
@@ -24,7 +27,7 @@ const adjustmentLife = time.Minute
 // TopUp gives a key more room, once.
 type TopUp struct {
 	KeyParams
-	Amount int64 `json:"amount" minimum:"1" maximum:"1000000000000" doc:"Taken off what has been used. A quota keeps any excess until its period ends"`
+	Amount float64 `json:"amount" exclusiveMinimum:"0" maximum:"1000000000000" doc:"In the limit's unit, as in the settings. Taken off what has been used. A quota keeps any excess until its period ends"`
 }
 
 // Override changes a limit for one key or, without one, for all.
@@ -89,11 +92,14 @@ func (s *site) adjust(ctx context.Context, name string, in TopUp, p ActParams) (
 		return item, global.ErrFailing
 	}
 	order, summary := gateway.OrderFor(rule, key.Subject), "reset "+key.String()
-	if order.TopUp = in.Amount; in.Amount > 0 {
+	if in.Amount > 0 {
+		if order.TopUp, err = counted(rule, in.Amount); err != nil {
+			return item, err
+		}
 		if err := key.requireLimited(); err != nil {
 			return item, err
 		}
-		if summary = fmt.Sprintf("topped up %s by %d", key, in.Amount); rule.Policy.Kind != limits.Quota {
+		if summary = fmt.Sprintf("topped up %s by %s", key, rule.Policy.Unit.Text(float64(order.TopUp))); rule.Policy.Kind != limits.Quota {
 			summary += ", or by what was used if that is less"
 		}
 	}
@@ -106,6 +112,19 @@ func (s *site) adjust(ctx context.Context, name string, in TopUp, p ActParams) (
 		return item, newProblem(http.StatusServiceUnavailable, "uncertain", "Redis did not confirm it; look at the key's usage before you try again.")
 	}
 	return item, nil
+}
+
+// counted returns what a limit counts for an amount in its own unit.
+func counted(rule *limits.Rule, amount float64) (int64, error) {
+	unit := rule.Policy.Unit
+	count := math.Round(amount * unit.Scale())
+	switch {
+	case unit != record.InMoney && count != amount:
+		return 0, invalid(fmt.Errorf("%s counts %s, so the amount must be a whole number", rule.Name, cmp.Or(unit, "requests")))
+	case count < 1 || count > units.MaxCount:
+		return 0, invalid(fmt.Errorf("the amount is out of range: %s takes from %s to %s", rule.Name, unit.Text(1), unit.Text(units.MaxCount)))
+	}
+	return int64(count), nil
 }
 
 // overrideTarget takes a key that is unlimited only if the override is ending.
@@ -137,7 +156,15 @@ func (s *site) override(ctx context.Context, name string, in Override, p ActPara
 		changes = append(changes, fmt.Sprintf("%g times the amount", in.Times))
 	}
 	if in.To > 0 {
-		changes = append(changes, fmt.Sprintf("an amount of %d", in.To))
+		rule, err := s.limit(name)
+		if err != nil {
+			return item, err
+		}
+		to, err := counted(rule, in.To)
+		if err != nil {
+			return item, err
+		}
+		changes = append(changes, "an amount of "+rule.Policy.Unit.Text(float64(to)))
 	}
 	if in.Unlimited {
 		changes = append(changes, "unlimited")

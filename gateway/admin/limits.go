@@ -21,11 +21,12 @@ const reportedKeys = 100
 
 // Limit is a limit, with what it has lately done on all nodes.
 type Limit struct {
-	Name   string `json:"name"`
-	Kind   string `json:"kind" enum:"window,bucket,quota,concurrency"`
-	Amount string `json:"amount" doc:"In words, for a caller of no tier"`
-	Scope  string `json:"scope" enum:"local,global"`
-	Key    string `json:"key" doc:"Its selectors, separated by commas"`
+	Name   string      `json:"name"`
+	Kind   string      `json:"kind" enum:"window,bucket,quota,concurrency"`
+	Amount string      `json:"amount" doc:"In words, for a caller of no tier"`
+	Unit   record.Unit `json:"unit,omitempty" enum:"tokens,money" doc:"Left out for requests"`
+	Scope  string      `json:"scope" enum:"local,global"`
+	Key    string      `json:"key" doc:"Its selectors, separated by commas"`
 	// Enforced is 0 for a shadow.
 	Enforced  float64 `json:"enforced" doc:"The share of keys that it refuses for, from 0 to 1"`
 	Overrides int     `json:"overrides,omitempty" doc:"How many are in effect"`
@@ -51,13 +52,14 @@ type Counter struct {
 
 // Usage is what one key has used of a limit.
 type Usage struct {
-	Limit      string    `json:"limit"`
-	ID         string    `json:"id"`
-	Label      string    `json:"label,omitempty"`
-	Caveat     string    `json:"caveat,omitempty" doc:"Why this may not be the counter that was meant"`
-	Amount     string    `json:"amount" doc:"In words, as it holds for this key now"`
-	Overridden bool      `json:"overridden,omitempty"`
-	Counters   []Counter `json:"counters" doc:"Empty if the key is unlimited"`
+	Limit      string      `json:"limit"`
+	ID         string      `json:"id"`
+	Label      string      `json:"label,omitempty"`
+	Caveat     string      `json:"caveat,omitempty" doc:"Why this may not be the counter that was meant"`
+	Amount     string      `json:"amount" doc:"In words, as it holds for this key now"`
+	Unit       record.Unit `json:"unit,omitempty" enum:"tokens,money" doc:"That of the counters, which count money in millionths. Left out for requests"`
+	Overridden bool        `json:"overridden,omitempty"`
+	Counters   []Counter   `json:"counters" doc:"Empty if the key is unlimited"`
 	fleet.Coverage
 }
 
@@ -160,7 +162,7 @@ func (s *site) reports(ctx context.Context, name string, rules limits.Rules, key
 			reports = append(reports, answer[rule.Name])
 		}
 		limit := Limit{
-			Name: rule.Name, Kind: rule.Policy.Kind.String(), Amount: rule.Policy.String(), Scope: "local", Key: rule.Key.String(),
+			Name: rule.Name, Kind: rule.Policy.Kind.String(), Amount: rule.Policy.String(), Unit: rule.Policy.Unit, Scope: "local", Key: rule.Key.String(),
 			Enforced: rule.Enforced(), Report: limits.Merge(reports, keys),
 		}
 		if rule.HasOneCounter() {
@@ -195,7 +197,7 @@ func (s *site) usage(ctx context.Context, key limitKey) Usage {
 	rule, subject := key.rule, key.Subject
 	order := gateway.OrderFor(rule, subject)
 	claim, overridden := s.Gateway.Claim(rule, subject)
-	usage := Usage{Limit: rule.Name, ID: subject.ID(), Label: subject.Label, Caveat: key.caveat, Amount: "unlimited", Overridden: overridden, Counters: []Counter{}}
+	usage := Usage{Limit: rule.Name, ID: subject.ID(), Label: subject.Label, Caveat: key.caveat, Amount: "unlimited", Unit: rule.Policy.Unit, Overridden: overridden, Counters: []Counter{}}
 	if usage.Nodes = 1; claim.Policy == nil {
 		return usage
 	}

@@ -75,14 +75,21 @@ func (u Unit) Scale() float64 {
 	return 1
 }
 
-// Text returns what a limit has counted as its settings would have it, with any unit but requests.
-func (u Unit) Text(count float64) string {
+// Number returns what a limit has counted as its settings would have it.
+func (u Unit) Number(count float64) string {
 	if u == InMoney {
-		return strconv.FormatFloat(math.Round(count)/u.Scale(), 'f', -1, 64) + " in money"
+		return strconv.FormatFloat(math.Round(count)/u.Scale(), 'f', -1, 64)
 	}
-	number := strconv.FormatFloat(math.Round(count*1000)/1000, 'f', -1, 64)
-	if u == InTokens {
-		return number + " tokens"
+	return strconv.FormatFloat(math.Round(count*1000)/1000, 'f', -1, 64)
+}
+
+// Text is Number with any unit but requests.
+func (u Unit) Text(count float64) string {
+	switch u {
+	case InMoney:
+		return u.Number(count) + " in money"
+	case InTokens:
+		return u.Number(count) + " tokens"
 	}
-	return number
+	return u.Number(count)
 }
