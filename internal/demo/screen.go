@@ -35,6 +35,11 @@ Try a normal reply, the candidate release, and a limit of two a minute:
 Then ask why, with the X-Request-Id of a reply, or watch the refusals:
   tidegate why -c %[3]s REQUEST_ID
   tidegate tail -c %[3]s --outcome refused
+Call a language model, and see the tokens and spend of each consumer:
+  curl -i http://%[1]s/v1/chat/completions -H 'X-Api-Key: demo-key-of-helpdesk' \
+    -H 'Content-Type: application/json' \
+    -d '{"model":"tide-mini","messages":[{"role":"user","content":"Hello"}]}'
+  tidegate models -c %[3]s
 The admin API takes the token that was generated for this run:
   curl http://%[2]s/api/v1/status -H 'Authorization: Bearer %[4]s'
 

@@ -24,6 +24,7 @@ const (
 	basketAddress     = "127.0.0.1:9918"
 	newBasketAddress  = "127.0.0.1:9919"
 	paymentsAddress   = "127.0.0.1:9914"
+	providerAddress   = "127.0.0.1:9920"
 )
 
 // addresses maps an address in Settings to the one in use.

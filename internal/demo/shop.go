@@ -38,6 +38,7 @@ func openShop(at addresses) (*shop, error) {
 		basketAddress:     basket(),
 		newBasketAddress:  basket(),
 		paymentsAddress:   payments(&s.paymentsDown),
+		providerAddress:   &provider{now: time.Now},
 	} {
 		listener, err := at.listen(address)
 		if err != nil {

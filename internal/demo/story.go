@@ -1,6 +1,9 @@
 package demo
 
-import "net/http"
+import (
+	"encoding/json"
+	"net/http"
+)
 
 // scene is a stretch of the story. Its caption says what is done to the gateway; how the gateway responds is
 // left to the account and the observer.
@@ -23,6 +26,18 @@ var regulars = []crowd{
 	{name: "customer", users: 200, perSecond: 20, method: http.MethodPost, target: "/checkout"},
 	{name: "buyer", users: 200, perSecond: 10, method: http.MethodPost, target: "/pay"},
 	{name: "scraper", users: 1, perSecond: 20, method: http.MethodGet, target: "/products"},
+	asking("helpdesk", 1, object{"model": "tide-mini", "stream": true}, 120),
+	asking("analyst", 1, object{"model": "tide-large", "stream": true, "max_tokens": 80}, 30),
+	asking("analyst", 1, object{"model": "tide-reasoner", "stream": true, "max_tokens": 40}, 10),
+	// This one wants more than twice its budget.
+	asking("copywriter", 2, object{"model": "tide-mini", "max_tokens": 500}, 30),
+}
+
+// asking returns a consumer who calls a language model with a prompt of so many words.
+func asking(consumer string, perSecond int, call object, promptWords int) crowd {
+	call["messages"] = []object{{"role": "user", "content": words(promptWords)}}
+	body, _ := json.Marshal(call) // these types always encode
+	return crowd{name: consumer, users: 1, perSecond: perSecond, method: http.MethodPost, target: "/v1/chat/completions", key: "demo-key-of-" + consumer, body: string(body)}
 }
 
 // story repeats.

@@ -27,6 +27,30 @@ limits:
     scope: global               # nodes that share a `redis.url` count together
     key: ip
     rate: 2/m
+  # A call to a language model sets aside its prompt and its cap on output, and
+  # is then settled to what the provider reports:  tidegate models
+  tokens:
+    unit: tokens
+    key: consumer
+    rate: 21000/m
+    burst: 2000
+  spend:
+    unit: money                 # by the prices below
+    key: consumer
+    quota: 250
+    per: day
+
+llm:
+  prices:                       # for a million tokens
+    tide-mini: { input: 0.15, cached: 0.075, output: 0.6 }
+    tide-large: { input: 2.5, output: 10 }
+    tide-reasoner: { input: 5, output: 20 }
+
+# Outside a demo, keep only a key's hash here:  tidegate key new
+consumers:
+  helpdesk: { keys: [demo-key-of-helpdesk], group: support }
+  analyst: { keys: [demo-key-of-analyst], group: marketing }
+  copywriter: { keys: [demo-key-of-copywriter], group: marketing }
 
 upstreams:
   catalog:
@@ -86,6 +110,12 @@ upstreams:
       goals:
         - { name: order, when: method == "POST", status: 201, value_header: X-Order-Total }
 
+  # A stand-in for a provider of language models. Calls are spread over its keys
+  # by what each has left, and callers never see one. Write real ones as ${NAME}.
+  assistant:
+    endpoints: [http://127.0.0.1:9920]
+    llm: { provider: openai, api_key: [sk-demo-first, sk-demo-second] }
+
 # The most specific route wins, whatever the order.
 routes:
   products:
@@ -116,3 +146,8 @@ routes:
     match: { path: /pay, methods: [POST] }
     upstream: payments
     limits: [per-user]
+  chat:
+    match: { prefix: /v1, model: tide-* }
+    upstream: assistant
+    auth: api_key
+    limits: [tokens, spend]

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 )
@@ -23,6 +24,8 @@ type crowd struct {
 	name             string
 	users, perSecond int
 	method, target   string
+	// key and body are for a call to a language model.
+	key, body string
 }
 
 // traffic sends crowds to the gateway, and enters each reply in the account.
@@ -90,11 +93,15 @@ func (t *traffic) call(c crowd, user int) {
 }
 
 func (t *traffic) exchange(c crowd, user int) (entry, error) {
-	request, err := http.NewRequestWithContext(t.ctx, c.method, t.gatewayURL+c.target, nil)
+	request, err := http.NewRequestWithContext(t.ctx, c.method, t.gatewayURL+c.target, strings.NewReader(c.body))
 	if err != nil {
 		return entry{}, err
 	}
 	request.Header.Set("X-User-Id", fmt.Sprintf("%s-%d", c.name, user))
+	if c.key != "" {
+		request.Header.Set("Authorization", "Bearer "+c.key)
+		request.Header.Set("Content-Type", "application/json")
+	}
 	response, err := t.client.Do(request)
 	if err != nil {
 		return entry{}, err
