@@ -116,7 +116,7 @@ more: 1
 `
 	want := `t.yaml:1:1: unknown key "lisen"; did you mean "listen"?
 t.yaml:2:17: admin.token: the environment variable ${UNSET} is not set
-t.yaml:4:18: limits.per-ip.key.0: "hedaer:X-User" is not a selector; use ip, consumer, group, route, method, path, header:NAME, cookie:NAME, query:NAME, claim:NAME or param:NAME; did you mean "header:X-User"?
+t.yaml:4:18: limits.per-ip.key.0: "hedaer:X-User" is not a selector; use ip, consumer, group, route, method, path, model, header:NAME, cookie:NAME, query:NAME, claim:NAME or param:NAME; did you mean "header:X-User"?
 t.yaml:4:39: limits.per-ip.rate: "50" has no unit; add /s, /m, /h or /d
 t.yaml:4:50: limits.per-ip.scope: "globl" is not one of local, global; did you mean "global"?
 t.yaml:8:5: upstreams.orders: duplicate key "endpoints"; it is already on line 7
@@ -202,6 +202,7 @@ func TestOneMistakeGetsOneMessageThatNamesItsCause(t *testing.T) {
 		{split("experiments: { e: { groups: { control: 1, grün: 1 } } }"), "cannot go in a header"},
 		{split("goals: [order, order]"), "listed twice"},
 		{split("goals: [{ name: order, status: 201 }]"), `"when" is missing`},
+		{split(`goals: [{ name: order, when: "true", status: [] }]`), "no reply would count"},
 		{split("goals: [order], sticky: none"), "leaves no user"},
 		{file("", twoReleases+", canary: { baseline: stabel }", ""), `did you mean "stable"?`},
 		{file("", twoReleases+", canary: { baseline: stable, weights: { stable: 0, v2: 0 } }", ""), "every weight is 0"},
@@ -233,15 +234,7 @@ func split(keys string) string {
 func rolling(keys string) string { return split("rollout: { " + keys + " }") }
 
 func TestASettingThatDoesNothingYetIsRefusedByName(t *testing.T) {
-	for word, text := range map[string]string{
-		"rls":   file("rls: { listen: :8081 }", "", ""),
-		"unit":  file("limits: { l: { rate: 1/s, unit: tokens } }", "", ""),
-		"model": file("limits: { l: { rate: 1/s, key: model } }", "", ""),
-	} {
-		if _, err := load(text, env); err == nil || !strings.Contains(err.Error(), `"`+word+`" is not available`) || strings.Contains(err.Error(), "\n") {
-			t.Errorf("%s: got %v", word, err)
-		}
-	}
+	expectOneMessage(t, file("rls: { listen: :8081 }", "", ""), `"rls" is not available`)
 }
 
 func TestVariablesAreExpandedOnceAndAfterParsing(t *testing.T) {
