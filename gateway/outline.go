@@ -19,6 +19,7 @@ type Outline struct {
 	Name     string          `json:"name"`
 	Hosts    []string        `json:"hosts,omitempty"`
 	Methods  []string        `json:"methods,omitempty"`
+	Models   []string        `json:"models,omitempty"`
 	Form     string          `json:"form" enum:"prefix,path,regex"`
 	Pattern  string          `json:"pattern"`
 	Headers  []string        `json:"headers,omitempty" doc:"The names of those that it matches on"`
@@ -48,7 +49,7 @@ func (g *Gateway) Outlines() (outlines []Outline, revision uint64) {
 
 func (r *route) outline() Outline {
 	o := Outline{
-		Name: r.name, Hosts: words(r.Match.Hosts), Methods: words(r.Match.Methods), Form: "regex", Pattern: r.pattern.String(),
+		Name: r.name, Hosts: words(r.Match.Hosts), Methods: words(r.Match.Methods), Models: words(r.Match.Models), Form: "regex", Pattern: r.pattern.String(),
 		Headers: slices.Sorted(maps.Keys(r.Match.Headers)), Priority: r.Priority, Gates: slices.Concat(r.guardLinks(), r.limitLinks()), Answer: "redirect",
 	}
 	if r.Match.IsPrefix() {
