@@ -8,6 +8,7 @@ export interface Series {
   /** null is no data, and leaves a gap. */
   values: (number | null)[];
   filled?: boolean;
+  bold?: boolean;
   dashed?: boolean;
   stepped?: boolean;
 }
@@ -48,7 +49,7 @@ export function plotOptions(frame: HTMLElement, series: Series[], look: Look, on
     },
     scales: { y: { range: (_plot, _least, most) => [0, most > 0 ? most * 1.08 : 1] } },
     axes: [
-      { ...axis, size: 24, space: 90, grid: { show: false }, values: timeLabels },
+      { ...axis, size: 24, space: 64, grid: { show: false }, values: timeLabels },
       { ...axis, size: 54, space: 34, grid: { stroke: paint("var(--line)"), width: 1 }, values: (_plot, ticks) => ticks.map(look.format) },
     ],
     // Each layer of a stack is filled down to the one before.
@@ -58,7 +59,7 @@ export function plotOptions(frame: HTMLElement, series: Series[], look: Look, on
       ...series.map((one, i) => ({
         stroke: paint(one.colour),
         // An empty layer's line would hide the one below it.
-        width: look.stacked ? 0 : 1.5,
+        width: look.stacked ? 0 : one.bold ? 2.5 : 1.5,
         fill:
           look.stacked || one.filled
             ? `color-mix(in srgb, ${paint(one.colour)} ${look.stacked ? (i ? 90 : 62) : 18}%, transparent)`

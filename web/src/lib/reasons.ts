@@ -23,9 +23,9 @@ const colours: Record<string, string> = {
   client_left: "#a9a39b",
 };
 
-/** The one colour of a reason. Rarer ones get a quiet hue from their name. */
+/** The one colour of a reason. Rarer ones get a quiet hue from their name, but never a green, which stands for what passed. */
 export function reasonColour(reason: string): string {
-  const hue = [...reason].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 360, 7);
+  const hue = 200 + [...reason].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 211, 7);
   return colours[reason] ?? `hsl(${hue} 28% 56%)`;
 }
 

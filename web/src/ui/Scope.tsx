@@ -5,7 +5,10 @@ import { Badge } from "./Badge";
 
 interface Asked {
   isError: boolean;
+  /** 0 until the first answer. */
   dataUpdatedAt: number;
+  /** A query without data forgets its error while it tries again, but not this. */
+  errorUpdateCount?: number;
 }
 
 interface Props {
@@ -18,14 +21,22 @@ interface Props {
   query?: Asked;
 }
 
-/** Says what time and which nodes some numbers cover, and when they have stopped being current. */
+/** Says what time and which nodes some numbers cover, and when they have not come yet or have stopped being current. */
 export function Scope({ period, coverage, nodesInWords, query }: Props) {
   const fleet = useNodes();
   const members = fleet.data?.nodes ?? [];
   const silent = members.filter((node) => node.silent).map((node) => node.id);
   const { nodes, missing, alone } = coverage ?? { nodes: members.length - silent.length, missing: silent };
   const partial = alone ? "this node only" : missing?.length ? `${nodes} of ${nodes + missing.length} nodes` : undefined;
-  const stale = query && query.dataUpdatedAt > 0 && (query.isError || fleet.isError);
+  if (query?.dataUpdatedAt === 0) {
+    return (
+      <span className="row muted small">
+        <span>{period}</span>
+        {query.isError || query.errorUpdateCount ? <Badge tone="warn">Not available</Badge> : <span className="pending">Loading…</span>}
+      </span>
+    );
+  }
+  const stale = query && (query.isError || fleet.isError);
   return (
     <span className="row muted small">
       <span>

@@ -1,7 +1,7 @@
 import { expect } from "@playwright/test";
 import { expectAccessible } from "../support/checks";
 import { test } from "../support/gateway";
-import { button, card, inDialog, shop } from "../support/steps";
+import { button, card, inDialog, shop, tabTo } from "../support/steps";
 
 test("from 429s to the rule, the caller and a temporary fix", async ({ page, start }) => {
   const gateway = await start(shop);
@@ -13,8 +13,16 @@ test("from 429s to the rule, the caller and a temporary fix", async ({ page, sta
   const finding = page.getByRole("listitem").filter({ hasText: "Limit per-user refused 2 requests" });
   await expect(finding).toContainText(/429 rate_limited.*100% were from heavy/);
   await expectAccessible(page);
-  await finding.getByRole("button", { name: "Lift…" }).click();
-  await inDialog(page, "Override").click();
+  // The fix takes the keyboard alone.
+  const lift = finding.getByRole("button", { name: "Lift…" });
+  await tabTo(lift);
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("dialog")).toContainText("Only heavy");
+  await page.keyboard.press("Escape");
+  await expect(lift).toBeFocused();
+  await page.keyboard.press("Enter");
+  await tabTo(inDialog(page, "Override"));
+  await page.keyboard.press("Enter");
   await expect(card(page, "Temporary changes in effect")).toContainText("Overrode per-user for heavy: 10 times the amount, for 1h");
   expect((await as("heavy")).status).toBe(200);
   for (const status of [200, 429]) expect((await as("light")).status).toBe(status);
@@ -35,7 +43,12 @@ test("from 429s to the rule, the caller and a temporary fix", async ({ page, sta
   await card(page, "Usage").getByRole("button", { name: "Reset…" }).click();
   await inDialog(page, "Reset").click();
   await expect(card(page, "Usage")).toContainText("0 of 2");
-  expect((await as("heavy")).status).toBe(200);
+  for (const status of [200, 200, 429]) expect((await as("heavy")).status).toBe(status);
+  await card(page, "Usage").getByRole("button", { name: "Top up…" }).click();
+  await page.getByLabel("Amount").fill("1");
+  await inDialog(page, "Top up").click();
+  await expect(page.getByRole("dialog")).toHaveCount(0);
+  for (const status of [200, 429]) expect((await as("heavy")).status).toBe(status);
 });
 
 test("markup in a header is shown as text", async ({ page, start }) => {

@@ -14,7 +14,7 @@ routes:
 
 const users = Array.from({ length: 40 }, (_, i) => `user-${i}`);
 
-test("a rollout is paused on its page, and aborted with one click from any other", async ({ page, start }) => {
+test("a rollout is paused on its page, aborted with one click from any other, and promoted only by force", async ({ page, start }) => {
   const gateway = await start(withCanary("rollout: { candidate: v2, steps: [50%, 100%], hold: 1h }"));
   const served = async () =>
     new Set(await Promise.all(users.map(async (user) => (await gateway.call("/", { "X-User-Id": user })).header("X-Release-Tag"))));
@@ -32,6 +32,14 @@ test("a rollout is paused on its page, and aborted with one click from any other
   expect(await served()).toEqual(new Set(["stable"]));
   await page.getByRole("link", { name: "Releases" }).click();
   await expect(page.getByRole("table")).toContainText("rolled back Aborted by admin");
+
+  await page.getByRole("link", { name: "app", exact: true }).click();
+  await button(page, "Promote…").click();
+  await inDialog(page, "Promote").click();
+  await page.getByLabel("Use force").check();
+  await inDialog(page, "Promote").click();
+  await expect(page.getByRole("list", { name: "Decisions" })).toContainText("Promoted by admin");
+  expect(await served()).toEqual(new Set(["v2"]));
 });
 
 test("results give data health first and no verdict on few users, and weights change live", async ({ page, start }) => {

@@ -1,4 +1,4 @@
-import { expect, type Page } from "@playwright/test";
+import { expect, type Locator, type Page } from "@playwright/test";
 
 export const shop = `
 # Who may call, and how often.
@@ -25,6 +25,13 @@ export const button = (page: Page, name: string) => page.getByRole("button", { n
 export const inDialog = (page: Page, name: string) => page.getByRole("dialog").last().getByRole("button", { name, exact: true });
 
 export const card = (page: Page, name: string | RegExp) => page.getByRole("region", { name });
+
+/** Presses Tab until a control has the focus. */
+export async function tabTo(control: Locator) {
+  const isFocused = () => control.evaluate((element) => element === document.activeElement);
+  for (let presses = 0; presses < 30 && !(await isFocused()); presses++) await control.page().keyboard.press("Tab");
+  await expect(control).toBeFocused();
+}
 
 /** Saves the change whose diff is shown, if that has some text. */
 export async function saveDiff(page: Page, text: string, verb = "Save") {

@@ -43,6 +43,7 @@ test("three nodes on NATS are one fleet, and what is missing of it is said", asy
     await nodes[0].open(page, "/");
     await expect(card(page, "Traffic")).toContainText(/Live.*this node only/);
     await expect(page.getByRole("heading", { name: /cannot be told/ })).toBeVisible();
+    await expect(card(page, "Busiest routes")).toContainText(/Not available.*NATS is unreachable/);
     await shoot("without-nats");
     await expectAccessible(page);
   } finally {

@@ -1,6 +1,7 @@
 import { Link } from "wouter";
 import type { Group } from "../../api/types";
 import { trafficColumns } from "../../charts/trafficColumns";
+import { commonestFirst } from "../../lib/reasons";
 import { link, pageOf } from "../../lib/url";
 import { Empty } from "../../ui/Notice";
 import { type Column, Table } from "../../ui/Table";
@@ -11,8 +12,11 @@ const route: Column<Group> = {
   id: "route",
   title: "Route",
   value: (group) => group.name,
-  cell: ({ name }) => (
-    <Link className={name ? "name clip" : "name muted"} href={name ? pageOf("routes", name) : link("/requests", { reason: "no_route" })}>
+  cell: ({ name, refused }) => (
+    <Link
+      className={name ? "name clip" : "name muted"}
+      href={name ? pageOf("routes", name) : link("/requests", { reason: commonestFirst(refused)[0]?.[0] })}
+    >
       {name || "No route"}
     </Link>
   ),

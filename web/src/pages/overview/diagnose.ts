@@ -26,11 +26,16 @@ function ruleFinding({ name, gate, refused, requests }: Group): Finding {
   const [reason = ""] = commonestFirst(refused)[0] ?? [];
   const limit = isLimit(gate, name) ? name : undefined;
   const owner = gate === "breaker" ? breakerOwner(name) : undefined;
+  const subject = gate ? `${gateOf(gate).title} ${gate === "auth" || gate === "allow" ? "on " : ""}${name}` : "The gateway";
   return {
     id: `rule ${gate} ${name}`,
     tone: "warn",
-    title: `${gateOf(gate).title} ${gate === "auth" || gate === "allow" || !gate ? "on " : ""}${name} refused ${plural(refusedIn(refused), "request")}`,
-    detail: gate && gate !== "protect" ? `${percent(refusedIn(refused) / requests)} of those that reached it.` : "",
+    title: `${subject} refused ${plural(refusedIn(refused), "request")}`,
+    detail: !gate
+      ? `The rule is ${name}.`
+      : gate === "protect"
+        ? ""
+        : `${percent(refusedIn(refused) / requests)} of those that reached it.`,
     href: limit
       ? pageOf("limits", limit)
       : owner

@@ -50,7 +50,6 @@ const columns: Column<Row>[] = [
   {
     id: "actions",
     title: "Actions",
-    minor: true,
     cell: ({ split }) => isLive(split?.rollout) && <AbortButton rollout={split.rollout} look="compact" />,
   },
 ];

@@ -9,7 +9,12 @@ import { type Column, Table } from "../../ui/Table";
 import type { Row } from "./useRecords";
 
 const columns: Column<Row>[] = [
-  { id: "time", title: "Time", value: (row) => row.key, cell: (row) => <span className="number muted">{clock(row.time)}</span> },
+  {
+    id: "time",
+    title: "Ended",
+    value: (row) => row.key,
+    cell: (row) => <span className="number muted">{clock(Date.parse(row.time) + row.duration_ms)}</span>,
+  },
   { id: "status", title: "Status", value: (row) => row.status, cell: (row) => <StatusBadge status={row.status} /> },
   {
     id: "request",
@@ -31,7 +36,7 @@ const columns: Column<Row>[] = [
   },
   {
     id: "ending",
-    title: "Ending",
+    title: "Outcome",
     value: (row) => row.reason ?? row.upstream,
     cell: ({ reason, rule, upstream, release, release_by, attempts }) =>
       reason ? (

@@ -93,5 +93,6 @@ export function useChains(period: Period, only?: string) {
       lastStep(route, total),
     ];
   }
-  return { query: byRoute, totalOf, chainOf };
+  // A chain is only as current as the worse of its two answers.
+  return { query: byGate.isSuccess ? byRoute : byGate, totalOf, chainOf };
 }

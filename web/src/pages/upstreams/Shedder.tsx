@@ -62,7 +62,7 @@ function Plots({ samples }: { samples: Sample[] }) {
   const concurrency = [
     { name: "in flight", colour: "var(--passed)", filled: true, values: samples.map((sample) => sample.in_flight) },
     { name: "queued", colour: "var(--series-1)", values: samples.map((sample) => sample.queued) },
-    { name: "limit", colour: reasonColour("overloaded"), stepped: true, values: unlessZero((sample) => sample.limit) },
+    { name: "limit", colour: reasonColour("overloaded"), stepped: true, bold: true, values: unlessZero((sample) => sample.limit) },
   ];
   const latency = [
     { name: "latency", colour: "var(--series-2)", values: unlessZero((sample) => sample.latency_ms) },

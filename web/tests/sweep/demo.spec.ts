@@ -1,12 +1,7 @@
 import { expect, test } from "@playwright/test";
-import { expectAccessible, settled, watchForFaults } from "../support/checks";
+import { watchForFaults } from "../support/checks";
+import { inspect, looks } from "../support/looks";
 import { type Process, tidegate } from "../support/process";
-
-const looks = {
-  light: { colorScheme: "light" },
-  dark: { colorScheme: "dark" },
-  phone: { colorScheme: "light", viewport: { width: 390, height: 800 }, hasTouch: true, isMobile: true },
-} as const;
 
 const views = {
   overview: "/",
@@ -52,28 +47,19 @@ for (const [look, options] of Object.entries(looks)) {
 
     test("every view under the demo's traffic is accessible and fits the screen", async ({ page }) => {
       const faults = watchForFaults(page);
-      async function inspect(name: string) {
-        await settled(page);
-        await page.screenshot({ path: `screenshots/${look}/${name}.png`, fullPage: !(await page.getByRole("dialog").isVisible()) });
-        expect
-          .soft(await page.evaluate(() => document.documentElement.scrollWidth), `the width of ${name}`)
-          .toBe(page.viewportSize()?.width);
-        await expectAccessible(page);
-      }
       await page.goto(origin);
-      await inspect("sign-in");
+      await inspect(page, `${look}/sign-in`);
       for (const [name, path] of Object.entries(views)) {
         await page.goto(origin + path + fragment);
-        await inspect(name);
+        await inspect(page, `${look}/${name}`);
       }
       await page.goto(`${origin}/requests?reason=rate_limited`);
       await page.getByRole("button", { name: "Pause" }).click();
       await page.getByRole("table").getByRole("link").first().click();
       await expect(page.getByRole("button", { name: "Lift the limit…" })).toBeVisible();
-      await inspect("story");
+      await inspect(page, `${look}/story`);
       await page.getByRole("button", { name: "Lift the limit…" }).click();
-      await page.screenshot({ path: `screenshots/${look}/lift.png` });
-      await expectAccessible(page);
+      await inspect(page, `${look}/lift`);
       expect(faults).toEqual([]);
     });
   });
