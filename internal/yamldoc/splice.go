@@ -127,7 +127,7 @@ func (t *Text) add(holder entry, name string, value fragment, how layout) (Chang
 	index := len(mapping.Content) - 2
 	last := entry{parent: mapping, index: index, key: mapping.Content[index], value: mapping.Content[index+1]}
 	if isFlow(mapping) {
-		return t.addInFlow(last, Quote(name)+": "+t.inline(value, last.key)), nil
+		return t.addInFlow(last, t.inlineKey(name)+": "+t.inline(value, last.key)), nil
 	}
 	line := strings.Repeat(" ", last.key.Column-1) + spellKey(name) + ":" + t.afterColon(value, "", last.key.Column, how)
 	if t.span(last.value).End == len(t.content) && isBlockScalar(lastValue(last.value)) {
@@ -202,7 +202,7 @@ func (t *Text) skipSpace(offset int) int {
 
 // inline returns a value in a form that can follow that key inside { }, and that keeps a JSON document JSON.
 func (t *Text) inline(value fragment, key *yaml.Node) string {
-	isFlowYAML := !t.isJSON() && (isFlow(value.node) || value.node.Kind == yaml.AliasNode)
+	isFlowYAML := !t.isJSON() && (isFlow(value.node) || value.node.Kind == yaml.AliasNode || plainWord.MatchString(value.text))
 	if !isFlowYAML && !json.Valid([]byte(value.text)) {
 		return asJSON(value.node)
 	}
@@ -219,6 +219,17 @@ func (t *Text) inline(value fragment, key *yaml.Node) string {
 	}
 	return strings.ReplaceAll(text, "\n", t.newline()+margin)
 }
+
+// inlineKey is inline for a key.
+func (t *Text) inlineKey(name string) string {
+	if t.isJSON() {
+		return Quote(name)
+	}
+	return spellKey(name)
+}
+
+// plainWord matches scalars that read the same inside { } as outside.
+var plainWord = regexp.MustCompile(`^[\w/]([\w/.:%@+-]*[\w/%])?$`)
 
 var plainKey = regexp.MustCompile(`^[\p{L}_][\p{L}\p{N}_.+@-]*$`)
 

@@ -61,3 +61,19 @@ func TestBrokenUTF16IsRefusedAndNotRepaired(t *testing.T) {
 		t.Errorf("got %v", report.Err())
 	}
 }
+
+func TestAnEditBetweenBracketsIsQuotedOnlyWhereItMustBe(t *testing.T) {
+	for _, c := range []struct{ before, key, value, after string }{
+		{"a: { rate: 1/h }", "rate", "2/h", "a: { rate: 2/h }"},
+		{"a: { rate: 1/h }", "key", "header:X-User-Id", "a: { rate: 1/h, key: header:X-User-Id }"},
+		{"a: { rate: 1/h }", "null", "one, two", `a: { rate: 1/h, "null": "one, two" }`},
+		{`{"a": {"rate": "1/h"}}`, "key", "ip", `{"a": {"rate": "1/h", "key": "ip"}}`},
+	} {
+		text, err := mustParse(t, c.before).Set(Setting{Path: []string{"a", c.key}, Value: c.value})
+		if err != nil {
+			t.Errorf("%s in %s: %v", c.key, c.before, err)
+		} else if got := string(text.Bytes()); got != c.after {
+			t.Errorf("got %s, want %s", got, c.after)
+		}
+	}
+}
