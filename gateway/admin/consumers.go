@@ -17,7 +17,7 @@ type Consumers struct {
 // ConsumerUse is what consumers have lately asked of all nodes. It includes those whom only a token or a certificate names.
 type ConsumerUse struct {
 	callers.Report
-	Since time.Time `json:"since" doc:"The start of the period that the counts cover, unless a node started later"`
+	Since time.Time `json:"since" doc:"The start of the period that the counts cover. A node that started later has counted for less"`
 	fleet.Coverage
 }
 
@@ -38,7 +38,7 @@ func (s *site) registerConsumers() {
 			Consumer string `query:"consumer" maxLength:"256" doc:"Only this one, with its routes. Left out, each node's 2,000 busiest"`
 		}) (ConsumerUse, error) {
 			answers, coverage := s.Lookout.use.Ask(ctx, in.Consumer)
-			use := ConsumerUse{Since: callers.Since(s.Gateway.Now()), Coverage: coverage}
+			use := ConsumerUse{Since: s.countedSince(callers.Since), Coverage: coverage}
 			for _, answer := range answers {
 				use.Add(answer)
 			}

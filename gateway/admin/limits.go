@@ -152,7 +152,7 @@ func (s *site) limit(name string) (*limits.Rule, error) {
 
 func (s *site) reports(ctx context.Context, name string, rules limits.Rules, keys int) Limits {
 	answers, coverage := s.Questions.reports.Ask(ctx, name)
-	all := Limits{Limits: []Limit{}, Since: s.countedSince(), Coverage: coverage}
+	all := Limits{Limits: []Limit{}, Since: s.countedSince(limits.ReportedSince), Coverage: coverage}
 	items := s.Overlay.Items()
 	for _, rule := range rules {
 		var reports []limits.Report
@@ -180,7 +180,7 @@ func (s *site) reports(ctx context.Context, name string, rules limits.Rules, key
 }
 
 // countedSince returns the start of what reports cover, or that of the oldest node if it is later.
-func (s *site) countedSince() time.Time {
+func (s *site) countedSince(reported func(now time.Time) time.Time) time.Time {
 	now := s.Gateway.Now()
 	oldest := now
 	for _, m := range s.Roster.Members() {
@@ -188,7 +188,7 @@ func (s *site) countedSince() time.Time {
 			oldest = m.StartedAt
 		}
 	}
-	return slices.MaxFunc([]time.Time{limits.ReportedSince(now), oldest.UTC()}, time.Time.Compare)
+	return slices.MaxFunc([]time.Time{reported(now), oldest.UTC()}, time.Time.Compare)
 }
 
 func (s *site) usage(ctx context.Context, key limitKey) Usage {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidegate/tidegate/test/harness"
 )
@@ -74,6 +75,7 @@ func TestOutlinesAndTrafficNameTheSameGates(t *testing.T) {
 	t.Parallel()
 	failing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }))
 	t.Cleanup(failing.Close)
+	began := time.Now().Truncate(time.Second)
 	node := harness.StartNode(t, `
 consumers: { acme: { keys: [acme-s3cret], tier: gold }, idle: {} }
 limits:
@@ -114,6 +116,9 @@ routes:
 
 	expectContains(t, "the consumers", node.Call("GET", "/consumers", "").Body, `[{"name":"acme","tier":"gold","keys":1},{"name":"idle","keys":0}]`)
 	expectContains(t, "their use", node.Call("GET", "/consumers/use", "").Body, `"uses":{"acme":{"requests":3,"refused":2,"errors":1,`)
+	var use struct{ Since time.Time }
+	node.Call("GET", "/consumers/use", "").Decode(t, &use)
+	expect(t, "its period begins before the node did", use.Since.Before(began), false)
 	expectContains(t, "one's use", node.Call("GET", "/consumers/use?consumer=acme", "").Body, `"one":{"requests":1,"refused":1,"errors":0}`)
 	expectContains(t, "the reasons", node.Call("GET", "/reasons", "").Body, `"rate_limited":{"status":429`)
 
