@@ -3,7 +3,6 @@ import { Link } from "wouter";
 import { EditButton } from "../../editing/buttons";
 import { plural } from "../../lib/format";
 import { refusedIn } from "../../lib/reasons";
-import { Badge } from "../../ui/Badge";
 import { OutcomeBar } from "../../ui/Bar";
 import { Figure } from "../../ui/Figure";
 import { RefusalCounts } from "../../ui/Reason";
@@ -44,11 +43,11 @@ export function Chain({ steps }: { steps: Step[] }) {
               <step.icon className="muted" />
               <span className="unseen">{step.kind}</span>
               <StepName step={step} />
-              {step.shadow && <Badge>shadow</Badge>}
               {step.edit && <EditButton {...step.edit} />}
             </div>
             <div className="chain-counts small">
               <StepCounts step={step} />
+              {step.shadow && <span className="muted">shadow</span>}
             </div>
             <OutcomeBar figures={step.figures} />
           </div>

@@ -3,7 +3,7 @@ import { useRoutes } from "../../api/queries";
 import type { Route } from "../../api/types";
 import { trafficColumns } from "../../charts/trafficColumns";
 import { AddButton } from "../../editing/buttons";
-import { plural } from "../../lib/format";
+import { plural, some } from "../../lib/format";
 import { usePeriod } from "../../lib/period";
 import { pageOf } from "../../lib/url";
 import { Card } from "../../ui/Card";
@@ -17,7 +17,7 @@ import { Chain } from "./Chain";
 import { matchOf, useChains } from "./useChains";
 
 const searchText = (route: Route) =>
-  [route.name, matchOf(route), route.upstream, ...(route.gates ?? []).map((gate) => gate.rule)].join(" ");
+  [route.name, matchOf(route), route.hosts, route.upstream, ...(route.gates ?? []).map((gate) => gate.rule)].join(" ");
 
 export function RoutesPage() {
   const period = usePeriod();
@@ -29,11 +29,16 @@ export function RoutesPage() {
       id: "name",
       title: "Route",
       value: (route) => route.name,
-      cell: ({ name, priority }) => (
+      cell: ({ name, hosts, priority }) => (
         <>
           <Link className="name clip" href={pageOf("routes", name)}>
             {name}
           </Link>
+          {hosts && (
+            <span className="muted small clip" title={hosts.join(", ")}>
+              {some(hosts, 1)}
+            </span>
+          )}
           {priority && <span className="muted small nowrap">{priority} priority</span>}
         </>
       ),

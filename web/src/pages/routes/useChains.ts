@@ -27,14 +27,10 @@ export interface Step {
   edit?: EditTarget;
 }
 
-export const matchOf = ({ methods, hosts, pattern, form }: Route) =>
-  [
-    methods?.join("|"),
-    `${hosts?.join("|") ?? ""}${form === "regex" ? " ~" : ""}${form === "prefix" ? pattern.replace(/\/?$/, "/**") : pattern}`,
-  ]
-    .filter(Boolean)
-    .join(" ")
-    .trim();
+export function matchOf({ methods, pattern, form }: Route) {
+  const path = { regex: `~${pattern}`, prefix: pattern.replace(/\/?$/, "/**"), path: pattern }[form];
+  return methods?.length ? `${methods.join("|")} ${path}` : path;
+}
 
 function gateStep(route: Route, { gate, rule, summary, shadow }: Schemas["GatewayLink"], figures?: Figures): Step {
   const { title, icon } = gateOf(gate);
@@ -84,6 +80,7 @@ export function useChains(period: Period, only?: string) {
         icon: ArrowRightToLine,
         kind: "Match",
         name: matchOf(route),
+        summary: route.hosts?.join(", "),
         verb: "arrived",
         figures: arrivals,
         edit: { section: "routes", name: route.name },
