@@ -1,7 +1,7 @@
 import { expect, type Page } from "@playwright/test";
 import { firstLoadBytes } from "../support/checks";
 import { test } from "../support/gateway";
-import { button, inDialog, shop } from "../support/steps";
+import { inDialog, shop } from "../support/steps";
 
 const [routeCount, rounds] = [5000, 5];
 
@@ -35,7 +35,7 @@ test("the first load, and 5,000 routes that all have traffic", async ({ page, st
     () => page.goto("about:blank"),
   );
   await measure("Sorting", async (round) => {
-    await button(page, "Route").click();
+    await page.locator("th.column-name button").click();
     await firstName(page, round % 2 ? "orders" : "r4999");
   });
   await measure("Filtering", async (round) => {
