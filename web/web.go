@@ -23,7 +23,7 @@ var (
 )
 
 // Sections are the first segments of the console's addresses, besides the root.
-var Sections = []string{"/routes", "/requests", "/explain", "/limits", "/upstreams", "/releases", "/consumers", "/config"}
+var Sections = []string{"/routes", "/requests", "/explain", "/limits", "/upstreams", "/models", "/releases", "/consumers", "/config"}
 
 // nonceMark stands for the nonce in the page and the policy. Only the editor uses one, for its style sheet.
 const nonceMark = "{nonce}"

@@ -66,6 +66,14 @@ export const useTraffic = (period: Period, view: QueryOf<"get-traffic">) =>
     staleTime: 1000,
   });
 
+export const useModelUsage = (period: Period, view: QueryOf<"get-model-usage">) =>
+  useQuery({
+    queryKey: ["models", period.id, view],
+    queryFn: ({ signal }) => body(api.GET("/models", { params: { query: { last: period.id, top: 1000, ...view } }, signal })),
+    refetchInterval: period.refreshMs,
+    staleTime: 1000,
+  });
+
 /** For what changes only with the settings, and can be large: it is fetched once for each time that they are applied. */
 function useOfSettings<T>(key: string[], read: () => Promise<T>) {
   const fleet = useNodes().data;

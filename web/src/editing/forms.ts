@@ -34,6 +34,7 @@ const route = (): FieldGroup[] => [
       field("match.path", "Or an exact path", { hint: "Such as /orders/{id}." }),
       field("match.host", "Hosts", { kind: "list", placeholder: "Any" }),
       field("match.methods", "Methods", { kind: "list", placeholder: "Any", hint: "Such as GET, POST." }),
+      field("match.model", "Language models", { kind: "list", placeholder: "Any", hint: "Such as gpt-*." }),
     ],
   },
   {
@@ -63,6 +64,12 @@ const limit = (entry: unknown): FieldGroup[] => [
   {
     title: "How much: a rate, a quota or a concurrency",
     fields: [
+      field("unit", "Unit", {
+        kind: "choice",
+        options: ["requests", "tokens", "money"],
+        placeholder: "Default (requests)",
+        hint: "Tokens and money are for language models.",
+      }),
       field("rate", "Rate", { hint: "Such as 50/s or 600/m." }),
       field("burst", "Burst", { hint: "Makes the rate a token bucket." }),
       field("quota", "Quota", { hint: "A count that resets with the calendar." }),

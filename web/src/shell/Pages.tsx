@@ -8,6 +8,7 @@ import { ConsumerPage } from "../pages/consumers/ConsumerPage";
 import { ConsumersPage } from "../pages/consumers/ConsumersPage";
 import { LimitPage } from "../pages/limits/LimitPage";
 import { LimitsPage } from "../pages/limits/LimitsPage";
+import { ModelsPage } from "../pages/models/ModelsPage";
 import { OverviewPage } from "../pages/overview/OverviewPage";
 import { ReleasePage } from "../pages/releases/ReleasePage";
 import { ReleasesPage } from "../pages/releases/ReleasesPage";
@@ -31,6 +32,7 @@ const pages: Record<string, ComponentType<{ name: string }>> = {
   "/limits/:name": LimitPage,
   "/upstreams": UpstreamsPage,
   "/upstreams/:name": UpstreamPage,
+  "/models": ModelsPage,
   "/releases": ReleasesPage,
   "/releases/:name": ReleasePage,
   "/consumers": ConsumersPage,

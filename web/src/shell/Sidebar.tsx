@@ -1,5 +1,19 @@
 import "./Sidebar.css";
-import { FileCog, Gauge, GitBranch, LayoutDashboard, LogOut, Monitor, Moon, Route, ScrollText, Server, Sun, Users } from "lucide-react";
+import {
+  FileCog,
+  Gauge,
+  GitBranch,
+  LayoutDashboard,
+  LogOut,
+  Monitor,
+  Moon,
+  Route,
+  ScrollText,
+  Server,
+  Sparkles,
+  Sun,
+  Users,
+} from "lucide-react";
 import { Link, useLocation } from "wouter";
 import { useNodes, useSession } from "../api/queries";
 import { signOut } from "../api/token";
@@ -15,6 +29,7 @@ const places = [
   { href: "/requests", title: "Requests", icon: ScrollText },
   { href: "/limits", title: "Limits", icon: Gauge },
   { href: "/upstreams", title: "Upstreams", icon: Server },
+  { href: "/models", title: "Models", icon: Sparkles },
   { href: "/releases", title: "Releases", icon: GitBranch },
   { href: "/consumers", title: "Consumers", icon: Users },
   { href: "/config", title: "Config", icon: FileCog },

@@ -16,6 +16,9 @@ const views = {
   upstreams: "/upstreams",
   shedder: "/upstreams/search",
   breaker: "/upstreams/payments",
+  models: "/models",
+  "models-group": "/models?group=marketing&by=consumer",
+  budget: "/limits/spend?key=analyst",
   releases: "/releases",
   weights: "/releases/catalog",
   rollback: "/releases/reviews",
@@ -60,6 +63,11 @@ for (const [look, options] of Object.entries(looks)) {
       await inspect(page, `${look}/story`);
       await page.getByRole("button", { name: "Lift the limit…" }).click();
       await inspect(page, `${look}/lift`);
+      await page.goto(`${origin}/requests?model=tide-large`);
+      await page.getByRole("button", { name: "Pause" }).click();
+      await page.getByRole("table").getByRole("link").first().click();
+      await expect(page.getByRole("dialog")).toContainText("tokens in");
+      await inspect(page, `${look}/model-story`);
       expect(faults).toEqual([]);
     });
   });

@@ -1,6 +1,7 @@
 import { useState } from "react";
 import { api, body } from "../../api/client";
 import type { Limit } from "../../api/types";
+import { amountField } from "../../lib/units";
 import { Action } from "../../ui/Action";
 import { ActionDialog } from "../../ui/ActionDialog";
 import { openDialog } from "../../ui/Dialogs";
@@ -37,7 +38,7 @@ export function KeyActions(props: Props) {
 
 const Whose = ({ of }: { of?: Key }) => (of ? <KeyName of={of} /> : "the one counter");
 
-function TopUpDialog({ limit: { name, kind }, of, onClose }: Props & { onClose: () => void }) {
+function TopUpDialog({ limit: { name, kind, unit }, of, onClose }: Props & { onClose: () => void }) {
   const [amount, setAmount] = useState("");
   const topUp = async (query: { note?: string }) =>
     body(
@@ -52,7 +53,7 @@ function TopUpDialog({ limit: { name, kind }, of, onClose }: Props & { onClose: 
         Gives <Whose of={of} /> more room, once.{" "}
         {kind === "quota" ? "Any excess lasts until the quota's period ends." : "It can give back no more than has been used."}
       </p>
-      <NumberField label="Amount" min={1} value={amount} onChange={setAmount} />
+      <NumberField {...amountField("Amount", unit)} value={amount} onChange={setAmount} />
     </ActionDialog>
   );
 }

@@ -62,7 +62,7 @@ function Counters({ limit, name, tier }: { limit: Limit; name: string; tier: str
             <ul className="stack tight">
               {usage.counters?.map((counter) => (
                 <li key={counter.node ?? ""} className="row">
-                  <Meter counter={counter} />
+                  <Meter counter={counter} unit={usage.unit} />
                   <span className="muted small">
                     {counter.node ? `on ${counter.node}` : "in Redis"}
                     {counter.room_in_ms > 0 && ` · room in ${duration(counter.room_in_ms)}`}

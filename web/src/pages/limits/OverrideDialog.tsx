@@ -1,6 +1,7 @@
 import { useState } from "react";
 import { api, body } from "../../api/client";
 import { useLimit } from "../../api/queries";
+import { amountField } from "../../lib/units";
 import { ActionDialog } from "../../ui/ActionDialog";
 import { DurationField } from "../../ui/DurationField";
 import { NumberField } from "../../ui/NumberField";
@@ -54,9 +55,8 @@ export function OverrideDialog({ limit, of, onClose }: { limit: string; of?: Key
         {way === "times" && <NumberField label="Times the usual amount" min={0.001} step="any" value={times} onChange={setTimes} />}
         {way === "to" && (
           <NumberField
-            label="The new number"
+            {...amountField("The new number", settings?.unit)}
             hint="In the limit's own period. Any burst changes in proportion."
-            min={1}
             value={to}
             onChange={setTo}
           />

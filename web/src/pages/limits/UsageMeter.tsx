@@ -1,19 +1,19 @@
 import { useUsage } from "../../api/queries";
 import type { Schemas } from "../../api/types";
-import { count } from "../../lib/format";
+import { counted, type Unit, withUnit } from "../../lib/units";
 import { Badge } from "../../ui/Badge";
 import { Bar } from "../../ui/Bar";
 import { Figure } from "../../ui/Figure";
 
 type Counter = Schemas["Counter"];
 
-export function Meter({ counter: { used, limit } }: { counter: Counter }) {
+export function Meter({ counter: { used, limit }, unit }: { counter: Counter; unit: Unit }) {
   const colour = used >= 0.9 * limit ? "var(--full)" : "var(--passed)";
   return (
     <span className="meter">
       <Bar parts={[{ name: "used", value: used, colour }]} whole={limit} />
       <span className="number">
-        {count(used)} <span className="muted">of {count(limit)}</span>
+        {counted(used, unit)} <span className="muted">of {withUnit(limit, unit)}</span>
       </span>
     </span>
   );
@@ -26,7 +26,7 @@ export function UsageMeter({ limit, id }: { limit: string; id: string }) {
   const [fullest] = (usage.counters ?? []).toSorted((a, b) => b.used / b.limit - a.used / a.limit);
   return (
     <span className="row">
-      {fullest ? <Meter counter={fullest} /> : "Unlimited"}
+      {fullest ? <Meter counter={fullest} unit={usage.unit} /> : "Unlimited"}
       {usage.overridden && <Badge tone="info">overridden</Badge>}
     </span>
   );

@@ -21,15 +21,17 @@ export function ExplainPage() {
     consumer: params.get("consumer") ?? "",
     client: params.get("client") ?? "",
   }));
-  // Headers may hold credentials, so they alone stay out of the address.
+  // Headers may hold credentials, and a body a prompt, so they stay out of the address.
   const [headers, setHeaders] = useState("");
-  const [asked, setAsked] = useState({ sample: { ...form, headers: [] as string[] }, at: 0 });
+  const [call, setCall] = useState("");
+  const [asked, setAsked] = useState<{ sample: Schemas["GatewaySample"]; at: number }>({ sample: form, at: 0 });
   const explanation = useQuery({
     queryKey: ["explain", asked],
     queryFn: () => body(api.POST("/explain", { body: asked.sample })),
     enabled: asked.sample.url !== "",
     gcTime: 0,
   });
+  const usualMethod = call.trim() ? "POST" : "GET";
   const bound = (name: keyof typeof form) => ({
     value: form[name],
     onChange: (value: string) => setForm({ ...form, [name]: value.trim() }),
@@ -44,12 +46,13 @@ export function ExplainPage() {
             onSubmit={(event) => {
               event.preventDefault();
               setParams(form);
-              setAsked({ sample: { ...form, headers: headers.split("\n").filter((line) => line.trim()) }, at: Date.now() });
+              const lines = headers.split("\n").filter((line) => line.trim());
+              setAsked({ sample: { ...form, method: form.method || usualMethod, headers: lines, body: call.trim() }, at: Date.now() });
             }}
           >
             <div className="fields">
               <TextField label="URL or path" placeholder="https://api.example.com/orders" required whole {...bound("url")} />
-              <TextField label="Method" placeholder="GET" {...bound("method")} />
+              <TextField label="Method" placeholder={usualMethod} {...bound("method")} />
               <TextField label="Client address" placeholder="127.0.0.1" {...bound("client")} />
               <TextField label="As the consumer" hint="Stands in for their credentials." {...bound("consumer")} />
               <Field label="Headers" hint="One on each line. They are not kept in this page's address." whole>
@@ -62,6 +65,19 @@ export function ExplainPage() {
                     placeholder="Name: value"
                     value={headers}
                     onChange={(event) => setHeaders(event.target.value)}
+                  />
+                )}
+              </Field>
+              <Field label="Body" hint="The JSON of a call to a language model. It is not kept either." whole>
+                {(control) => (
+                  <textarea
+                    {...control}
+                    {...verbatim}
+                    className="mono"
+                    rows={3}
+                    placeholder='{"model": "gpt-4o", "max_tokens": 500}'
+                    value={call}
+                    onChange={(event) => setCall(event.target.value)}
                   />
                 )}
               </Field>

@@ -13,6 +13,7 @@ const typed = {
   route: "",
   rule: "",
   consumer: "",
+  model: "",
   client: "10.0.0.0/8",
   path: "/orders",
   method: "",

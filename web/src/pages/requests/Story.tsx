@@ -1,12 +1,27 @@
-import { ArrowRightToLine, Copy, FlaskConical, GitBranch, LifeBuoy, type LucideIcon, Route, Server, Target, User } from "lucide-react";
+import {
+  ArrowRightToLine,
+  Coins,
+  Copy,
+  FlaskConical,
+  GitBranch,
+  LifeBuoy,
+  type LucideIcon,
+  Route,
+  Server,
+  Sparkles,
+  Target,
+  User,
+} from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { RequestRecord, Schemas, Verdict } from "../../api/types";
 import { count, duration, sentence } from "../../lib/format";
 import { gateOf, isLimit } from "../../lib/gates";
+import { counted, withUnit } from "../../lib/units";
 import { pageOf } from "../../lib/url";
 import { Badge, StatusBadge, type Tone } from "../../ui/Badge";
 import { Reason } from "../../ui/Reason";
+import { askedPhrases, usedPhrases } from "./callPhrases";
 
 const bases: Record<string, string> = {
   tag: "The request asked for it by its tag.",
@@ -38,7 +53,7 @@ const numbered = <T,>(items?: T[] | null) => (items ?? []).map((item, i) => ({ i
 
 /** All that was decided for a request, in order. */
 export function Story({ record }: { record: RequestRecord }) {
-  const { route, consumer, release, upstream, fallback, mirror } = record;
+  const { route, consumer, release, upstream, fallback, mirror, llm } = record;
   const verdicts = numbered(record.verdicts);
   const isGuard = ({ item }: { item: Verdict }) => ["protect", "auth", "allow"].includes(item.gate);
   const tell = ({ item, number }: { item: Verdict; number: number }) => <VerdictEvent key={number} verdict={item} />;
@@ -82,6 +97,22 @@ export function Story({ record }: { record: RequestRecord }) {
           )}
         </Event>
       )}
+      {llm && (
+        <Event
+          icon={Sparkles}
+          title={
+            llm.model ? (
+              <>
+                Model <bdi className="mono">{llm.model}</bdi>
+              </>
+            ) : (
+              "No model is named"
+            )
+          }
+        >
+          {phrases(...askedPhrases(llm))}
+        </Event>
+      )}
       {release && record.release_by && (
         <Event
           icon={GitBranch}
@@ -116,6 +147,11 @@ export function Story({ record }: { record: RequestRecord }) {
           )}
         </Event>
       )}
+      {llm?.metered_by && (
+        <Event icon={Coins} title={`${count(llm.input_tokens)} tokens in, and ${count(llm.output_tokens)} out`}>
+          {phrases(...usedPhrases(llm))}
+        </Event>
+      )}
       {mirror && (
         <Event icon={Copy} title={`${mirror.skipped ? "Not copied" : "Copied"} to ${mirror.release}`}>
           {mirror.skipped}
@@ -136,7 +172,7 @@ export function Story({ record }: { record: RequestRecord }) {
 }
 
 function VerdictEvent({ verdict }: { verdict: Verdict }) {
-  const { gate, rule, outcome, limit, used = 0, retry_after_ms, waited_ms, cost } = verdict;
+  const { gate, rule, outcome, limit, used = 0, retry_after_ms, waited_ms, cost, unit } = verdict;
   const { title, icon } = gateOf(gate);
   const tone = outcomeTones[outcome] ?? "plain";
   const name = isLimit(gate, rule) ? <Link href={pageOf("limits", rule)}>{rule}</Link> : gate === "auth" || gate === "allow" ? null : rule;
@@ -151,11 +187,11 @@ function VerdictEvent({ verdict }: { verdict: Verdict }) {
       }
     >
       {phrases(
-        limit ? `${count(used)} of ${count(limit)} used` : used && `${count(used)} in flight, with no limit`,
+        limit ? `${counted(used, unit)} of ${withUnit(limit, unit)} used` : used && `${withUnit(used, unit)} in flight, with no limit`,
         verdict.cause,
         retry_after_ms && `room in ${duration(retry_after_ms)}`,
         waited_ms && `queued for ${duration(waited_ms)}`,
-        cost && `it costs ${count(cost)}`,
+        cost && `it ${unit ? (outcome === "passed" ? "sets aside" : "needs") : "costs"} ${withUnit(cost, unit)}`,
         verdict.shadow && "it is a shadow, which refuses nobody",
         verdict.overridden && "an operator has overridden it",
         verdict.alone && "counted without Redis",
@@ -175,6 +211,7 @@ function AttemptEvent({ attempt, number }: { attempt: Schemas["RecordAttempt"]; 
     <Event icon={Server} tone={reason || status >= 500 ? "bad" : "good"} title={title}>
       {phrases(
         status && `headers after ${duration(attempt.latency_ms)}`,
+        attempt.account && `on the account ${attempt.account}`,
         attempt.cause,
         attempt.grpc_status && `the gRPC status is ${attempt.grpc_status}`,
         !attempt.sent && "nothing was sent",

@@ -27,9 +27,9 @@ export interface Step {
   edit?: EditTarget;
 }
 
-export function matchOf({ methods, pattern, form }: Route) {
+export function matchOf({ methods, models, pattern, form }: Route) {
   const path = { regex: `~${pattern}`, prefix: pattern.replace(/\/?$/, "/**"), path: pattern }[form];
-  return methods?.length ? `${methods.join("|")} ${path}` : path;
+  return [methods?.join("|"), path, models && `for ${models.join("|")}`].filter(Boolean).join(" ");
 }
 
 function gateStep(route: Route, { gate, rule, summary, shadow }: Schemas["GatewayLink"], figures?: Figures): Step {
