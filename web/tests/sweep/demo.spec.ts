@@ -19,6 +19,7 @@ const views = {
   models: "/models",
   "models-group": "/models?group=marketing&by=consumer",
   budget: "/limits/spend?key=analyst",
+  consumer: "/consumers/copywriter",
   releases: "/releases",
   weights: "/releases/catalog",
   rollback: "/releases/reviews",

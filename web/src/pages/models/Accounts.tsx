@@ -52,19 +52,29 @@ function State({ row: { model, rests, nodes } }: { row: AccountRow }) {
 
 const columns: Column<AccountRow>[] = [
   {
+    id: "upstream",
+    title: "Upstream",
+    minor: true,
+    value: (row) => row.upstream,
+    cell: ({ upstream }) => (
+      <Link className="name clip" href={pageOf("upstreams", upstream)}>
+        {upstream}
+      </Link>
+    ),
+  },
+  {
     id: "account",
-    title: "Account",
+    title: "Account and model",
     value: (row) => row.key,
-    cell: ({ upstream, account }) => (
+    cell: ({ account, model }) => (
       <>
-        <Link className="name clip" href={pageOf("upstreams", upstream)}>
-          {upstream}
-        </Link>
-        <div className="muted small">{account}</div>
+        <div className="clip" title={account}>
+          {account}
+        </div>
+        <bdi className="clip muted small">{model}</bdi>
       </>
     ),
   },
-  { id: "model", title: "Model", value: (row) => row.model, cell: (row) => <bdi className="clip">{row.model}</bdi> },
   {
     id: "requests",
     title: "Requests left",
@@ -72,7 +82,7 @@ const columns: Column<AccountRow>[] = [
     value: (row) => row.requests?.remaining,
     cell: (row) => <Left quota={row.requests} />,
   },
-  { id: "tokens", title: "Tokens left", minor: true, value: (row) => row.tokens?.remaining, cell: (row) => <Left quota={row.tokens} /> },
+  { id: "tokens", title: "Tokens left", value: (row) => row.tokens?.remaining, cell: (row) => <Left quota={row.tokens} /> },
   {
     id: "flight",
     title: "In flight",
