@@ -52,17 +52,6 @@ function State({ row: { model, rests, nodes } }: { row: AccountRow }) {
 
 const columns: Column<AccountRow>[] = [
   {
-    id: "upstream",
-    title: "Upstream",
-    minor: true,
-    value: (row) => row.upstream,
-    cell: ({ upstream }) => (
-      <Link className="name clip" href={pageOf("upstreams", upstream)}>
-        {upstream}
-      </Link>
-    ),
-  },
-  {
     id: "account",
     title: "Account and model",
     value: (row) => row.key,
@@ -73,6 +62,17 @@ const columns: Column<AccountRow>[] = [
         </div>
         <bdi className="clip muted small">{model}</bdi>
       </>
+    ),
+  },
+  {
+    id: "upstream",
+    title: "Upstream",
+    minor: true,
+    value: (row) => row.upstream,
+    cell: ({ upstream }) => (
+      <Link className="name clip" href={pageOf("upstreams", upstream)}>
+        {upstream}
+      </Link>
     ),
   },
   {
