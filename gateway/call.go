@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"slices"
@@ -20,6 +21,8 @@ type modelCall struct {
 	read   bool
 	body   []byte
 	parsed *llm.Call
+	// again is the request's body once that has been read.
+	again bytes.Reader
 	// routed is set if the model was needed to find the route. It is then asked, unless the call is unreadable.
 	routed     bool
 	asked      string
@@ -83,6 +86,11 @@ func (req *request) prepareCall() *gate.Refusal {
 	if refusal := req.completeCall(); refusal != nil {
 		return refusal
 	}
+	if c.api != nil && req.mustBeMetered() {
+		if what := c.parsed.Unseen(c.api, req.target.query, req.HTTP.Header); what != "" {
+			return &gate.Refusal{Reason: record.Unmetered, Rule: r.budget, Detail: "The route has a budget, and a call with " + what + " cannot be metered."}
+		}
+	}
 	asked, refusal := c.modelAt(req.upstreamPath)
 	if refusal != nil {
 		return refusal
@@ -108,7 +116,7 @@ func (req *request) prepareCall() *gate.Refusal {
 // completeCall reads the body of a call that can be metered or is to be renamed, and refuses one that would escape a budget.
 func (req *request) completeCall() *gate.Refusal {
 	c, r := req.call, req.route
-	if c.api == nil && r.budget != "" && !slices.ContainsFunc(r.Free, func(f llm.FreePath) bool { return f.Covers(req.HTTP.Method, req.target.path) }) {
+	if c.api == nil && req.mustBeMetered() {
 		return &gate.Refusal{Reason: record.Unmetered, Rule: r.budget}
 	}
 	renames := r.Model != "" || len(r.service.settings.LLM.Models) > 0
@@ -120,6 +128,10 @@ func (req *request) completeCall() *gate.Refusal {
 		return req.readBody(most, "llm.max_body")
 	}
 	return req.readBody(int64(r.MaxBody), r.name)
+}
+
+func (req *request) mustBeMetered() bool {
+	return req.route.budget != "" && !slices.ContainsFunc(req.route.Free, func(f llm.FreePath) bool { return f.Covers(req.HTTP.Method, req.target.path) })
 }
 
 func (c *modelCall) streams(header http.Header) bool {

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -68,8 +67,9 @@ func (req *request) readBody(most int64, rule string) *gate.Refusal {
 		body = []byte("{}")
 	}
 	c.read, c.body, req.Record.BytesIn = true, body, int64(len(body))
+	c.again.Reset(body)
 	req.HTTP = new(*r)
-	req.HTTP.Body, req.HTTP.ContentLength, req.HTTP.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	req.HTTP.Body, req.HTTP.ContentLength, req.HTTP.TransferEncoding = io.NopCloser(&c.again), int64(len(body)), nil
 	req.HTTP.Header.Del("Expect")
 	if c.parsed, err = llm.Parse(body); err != nil {
 		return mistaken(err)

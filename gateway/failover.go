@@ -41,6 +41,7 @@ func (p *passage) wantedAccount(ctx context.Context) provider.Want {
 	endpoints := p.release.pool.InService(ctx, p.errand.unreached)
 	want := provider.Want{
 		Model: p.errand.model, Tried: p.errand.tried, Hash: (*[16]byte)(p.want.Key),
+		Manner: provider.MannerOf(p.errand.path+provider.CleanQuery(p.target.query), p.HTTP.Header), Aside: !p.call.metered(),
 		InService: func(endpoint string) bool { return slices.Contains(endpoints, endpoint) },
 	}
 	if p.Forecast != nil {

@@ -49,7 +49,7 @@ func (p *planner) checkPrices(rule *limits.Rule, at *check.Field) {
 
 // models checks what a route says of language models.
 func (p *planner) models(r *route, at *check.Field) {
-	if i := slices.IndexFunc(r.rules, (*limits.Rule).IsBudget); i >= 0 {
+	if i := slices.IndexFunc(r.rules, func(rule *limits.Rule) bool { return rule.IsBudget() && rule.Enforced() > 0 }); i >= 0 {
 		r.budget = r.rules[i].Name
 	}
 	if !r.callsModels() {

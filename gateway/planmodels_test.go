@@ -14,6 +14,7 @@ func TestAMistakeAboutLanguageModelsGetsOneMessage(t *testing.T) {
 		file("", "llm: {}", ""):                                                               `"provider" is missing`,
 		file("", "llm: { provider: openai, max_tokens: 5 }", ""):                              "has no effect",
 		file("", "llm: { provider: openai, multimodal: m }", ""):                              "has no effect",
+		file("", "llm: { provider: anthropic, stream_usage: true }", ""):                      "has no effect",
 		file("", "llm: { provider: openai, base_path: openai }", ""):                          "is not a path",
 		file("", "llm: { provider: openai, breaker_per_model: true }", ""):                    "needs `breaker`",
 		file("", "llm: { provider: openai, models: { a: x, A: y } }", ""):                     "ignore case",

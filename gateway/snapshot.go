@@ -82,7 +82,7 @@ type route struct {
 	service   *service
 	fixed     *edit.Answer
 	fallbacks map[config.Trouble]*fallback
-	// budget names one of its limits on tokens or money, if it has any.
+	// budget names one of its limits on tokens or money that is no mere shadow, if it has any.
 	budget string
 
 	// guards protect the node, and identify and let in the caller, before a release is assigned; gates are the limits, after.

@@ -3,8 +3,6 @@ package gateway
 import (
 	"maps"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/tidegate/tidegate/gateway/proxy"
@@ -21,6 +19,8 @@ type turn struct {
 	meter *llm.Meter
 	// answered is set once the provider's status has come, and settled once the call has been accounted for.
 	answered, settled bool
+	// faulted is set by an error within the reply that counts against the provider.
+	faulted bool
 }
 
 // metering and end accept nil.
@@ -34,24 +34,11 @@ func (t *turn) end() {
 
 // address makes a call the provider's.
 func (a *attempt) address(call *proxy.Call) {
-	call.Body, call.Host, call.Query = a.errand.body, a.route.Rewrite.HostFor("", a.use.Endpoint), withoutKey(call.Query)
+	call.Body, call.Host, call.Query = a.errand.body, a.route.Rewrite.HostFor("", a.use.Endpoint), provider.CleanQuery(call.Query)
+	call.GRPC = call.GRPC && !a.call.metered()
 	if a.errand.translated != nil {
 		call.Query = ""
 	}
-}
-
-// withoutKey drops the parameters in which some providers' clients send their key.
-func withoutKey(query string) string {
-	parameters := strings.Split(strings.TrimPrefix(query, "?"), "&")
-	kept := slices.DeleteFunc(slices.Clone(parameters), func(parameter string) bool {
-		name, _, _ := strings.Cut(parameter, "=")
-		name, _ = url.QueryUnescape(name)
-		return slices.Contains([]string{"key", "api-key", "api_key", "access_token", "subscription-key"}, strings.ToLower(name))
-	})
-	if len(kept) == len(parameters) {
-		return query
-	}
-	return strings.TrimSuffix("?"+strings.Join(kept, "&"), "?")
 }
 
 func (a *attempt) authorize(header http.Header) {
@@ -83,6 +70,7 @@ func (a *attempt) Receive(res *http.Response) error {
 	var failure []byte
 	if res.StatusCode >= http.StatusBadRequest {
 		failure = llm.PeekError(res)
+		llm.MaskKey(res, failure, t.Key)
 	}
 	t.answered, e.reading, e.tried = true, e.provider.Read(res.StatusCode, res.Header, failure, a.gateway.Now()), append(e.tried, t.Label)
 	t.Observe(e.reading, a.gateway.Now())
@@ -93,6 +81,7 @@ func (a *attempt) Receive(res *http.Response) error {
 	meter := &llm.Meter{API: a.call.api, Now: a.gateway.Now}
 	if res.StatusCode/100 == 2 {
 		t.meter, meter.OnError = meter, func(data []byte) {
+			t.faulted = t.faulted || e.provider.AtFault(data)
 			t.Observe(e.provider.Read(http.StatusOK, nil, data, a.gateway.Now()), a.gateway.Now())
 		}
 	}
@@ -109,8 +98,9 @@ func (a *attempt) Receive(res *http.Response) error {
 // A caller who has the last bytes then finds their budget settled.
 func (a *attempt) beginReply(result gate.Result) {
 	if a.errand.body != nil {
+		// The proxy's copies of the request share the reader.
+		a.call.again.Reset(nil)
 		a.call.letGo()
-		a.HTTP.Body = http.NoBody
 	}
 	if !a.turn.metering() {
 		return
@@ -126,9 +116,9 @@ func (a *attempt) beginReply(result gate.Result) {
 	}
 }
 
-// judged counts an error within a reply against the upstream.
+// judged counts against the upstream a reply that it began well and then failed in.
 func (t *turn) judged(result gate.Result) gate.Result {
-	if t.metering() && (t.meter.Failed || result.Reason.Party() == record.Upstream && result.Reason != "" && !t.meter.Ended) {
+	if t.metering() && (t.faulted || result.Reason.Party() == record.Upstream && result.Reason != "" && !t.meter.Ended) {
 		result.Status = http.StatusBadGateway
 	}
 	return result
@@ -173,6 +163,10 @@ func (a *attempt) account() {
 	}
 	if by == record.Reserved {
 		used = record.Tokens{Input: likely.Input, Output: likely.Output}
+		// Without a cap, more than was reserved may have passed before the reply broke off.
+		if t.meter != nil && call.Cap == 0 && t.meter.Seen() > used.Output {
+			used.Output, by = t.meter.Seen(), record.Estimated
+		}
 	}
 	if call.Tokens, call.MeteredBy = a.errand.price.Apply(used), by; by == record.Reported && t.meter.Ended && call.Cap == 0 && a.call.api.Generates() {
 		a.route.service.outputs.Learn(call.Model, used.Output/a.call.copies)
@@ -183,7 +177,7 @@ func (a *attempt) describeTurn(tried *record.Attempt) {
 	if tried.Account = a.turn.Label; a.errand.body != nil {
 		a.Record.BytesIn = a.HTTP.ContentLength
 	}
-	if a.turn.metering() && a.turn.meter.Failed && tried.Reason == "" {
+	if a.turn.faulted && tried.Reason == "" {
 		tried.Reason, tried.Cause = record.UpstreamFailed, "an error within the reply"
 	}
 }

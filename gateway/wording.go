@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/record"
@@ -53,6 +54,8 @@ func (req *request) wordFor(s *service) (*wording, *gate.Refusal) {
 		inBody := w.model
 		if inPath, _ := llm.ModelInPath(w.path); inPath != "" && c.parsed.Model == "" {
 			inBody = ""
+		} else if inPath != "" && strings.HasPrefix(c.parsed.Model, "models/") {
+			inBody = "models/" + inBody // as Gemini has it in a body
 		}
 		w.hidesUsage = c.api != nil && settings.AsksUsage() && c.parsed.LacksUsage(c.api)
 		w.body = c.parsed.Body(inBody, w.hidesUsage)

@@ -37,6 +37,8 @@ type Call struct {
 	fields map[string]field
 	// prompts is how many there are, if `prompt` is a list of them.
 	prompts int64
+	// background is set if any provider might read the body as asking for that. It is no control, since it is text for images.
+	background bool
 }
 
 // field is a control's value, and where it lies in the body.
@@ -117,7 +119,9 @@ func (p *parser) controlled(prefix string) error {
 	return eachMember(p.Decoder, func(name string) error {
 		var usual string
 		if len(name) <= maxModelBytes && !strings.Contains(name, ".") {
-			usual = controlsByFold[fold(prefix+name)]
+			folded := fold(prefix + name)
+			usual = controlsByFold[folded]
+			p.background = p.background || folded == "background" && p.PeekKind() != 'f' && p.PeekKind() != 'n'
 		}
 		if usual == "" {
 			return p.value(prefix, name, name == "tools" || name == "functions" || name == "response_format")
@@ -161,7 +165,7 @@ func usableModel(name string) bool {
 	return len(name) <= maxModelBytes && !strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar })
 }
 
-// value adds any other to the estimate. The names within a schema are part of the prompt too.
+// value adds any other to the estimate. All within a schema is text to the model, and so are its names.
 func (p *parser) value(parent, name string, schema bool) error {
 	switch p.PeekKind() {
 	case '{':
@@ -169,7 +173,7 @@ func (p *parser) value(parent, name string, schema bool) error {
 			if schema {
 				p.text += int64(len(inner))
 			}
-			return p.value(name, inner, schema || inner == "input" && parent != "" || inner == "args")
+			return p.value(name, inner, schema || inner == "input" && parent != "" || inner == "args" || inner == "schema")
 		})
 	case '[':
 		return eachElement(p.Decoder, func() error {
@@ -185,7 +189,10 @@ func (p *parser) value(parent, name string, schema bool) error {
 	value, err := p.ReadValue()
 	const perMessage = 3 * quarters
 	switch {
-	case err != nil || value.Kind() != '"' || slices.Contains(opaqueFields, name) && isBase64(value[1:min(len(value)-1, maxModelBytes)]):
+	case err != nil || value.Kind() != '"':
+	case schema && parent != "input_image_mask":
+		p.text += textQuarters(value)
+	case isOpaque(name, value):
 	case isMedia(parent, name, value):
 		p.Media++
 	case name == "role":

@@ -29,6 +29,9 @@ func TestAPromptIsEstimatedByItsTextAndMediaByTheirNumber(t *testing.T) {
 		`{"m":[{"image_url":{"url":"data:image/png;base64,` + packed + `"}}]}`:                   1000,
 		`{"m":[{"source":{"data":"` + packed + `"}},{"input_audio":{"data":"` + packed + `"}}]}`: 2000,
 		`{"m":[{"inlineData":{"data":"` + packed + `"}},{"image":"https://example.com/a.png"}]}`: 2000,
+		`{"m":[{"data":"data:` + strings.Repeat("a b ", 2000) + `"}]}`:                           2002,
+		`{"m":[{"signature":"` + packed[:400] + strings.Repeat("a b ", 2000) + `"}]}`:            2100,
+		`{"tools":[{"data":"` + packed + `"}],"text":{"schema":{"data":"` + packed + `"}}}`:      200_002,
 		`{"m":[{"signature":"` + packed + `"}]}`:                                                 0,
 		`{"m":[{"content":"` + packed + `"}]}`:                                                   100_000,
 		`{"m":[{"source":{"data":"` + strings.Repeat("a b ", 1000) + `"}}]}`:                     1000,
@@ -115,5 +118,23 @@ func TestTheUsualOutputIsLearnedForEachModel(t *testing.T) {
 	}
 	if wordy, terse, other := outputs.Expect("wordy"), outputs.Expect("terse"), outputs.Expect("other"); wordy < 2990 || wordy > 3001 || terse < 10 || terse > 13 || other != firstGuess {
 		t.Errorf("got %d, %d and %d", wordy, terse, other)
+	}
+}
+
+func TestACallWhoseUsageWouldBeKeptOutOfItsReplyIsKnown(t *testing.T) {
+	const gemini, oddQuery = "/v1beta/models/m:generateContent", "a query other than alt=sse or alt=json"
+	for _, c := range []struct{ path, query, header, body, want string }{
+		{"/v1/responses", "", "", `{"background":true}`, "background"},
+		{"/v1/responses", "", "", `{"Background":"yes","background":false}`, "background"},
+		{"/v1/responses", "?include=x", "", `{"background":false,"tools":[{"background":"opaque"}]}`, ""},
+		{"/api/v1/services/aigc/text-generation/generation", "", "X-Dashscope-Async", `{}`, "X-DashScope-Async"},
+		{gemini, "", "X-Goog-Fieldmask", `{}`, "X-Goog-FieldMask"},
+		{gemini, "?alt=sse&%24fields=candidates", "", `{}`, oddQuery},
+		{gemini, "?alt=proto", "", `{}`, oddQuery},
+		{gemini, "?key=k&%24alt=json%3Benum-encoding%3Dint", "", `{}`, ""},
+	} {
+		if got := mustParse(t, c.body).Unseen(APIOf(http.MethodPost, c.path), c.query, http.Header{c.header: {"x"}}); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
 	}
 }

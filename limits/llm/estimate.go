@@ -53,15 +53,27 @@ var (
 	opaqueFields = []string{"signature", "encrypted_content", "thoughtSignature", "thought_signature"}
 )
 
-// isMedia goes by the field as well as the value, so that a prompt is not spared for how it begins.
+// sampleOf returns the start of a string, or nil if words come after that. A prompt is not spared for how it begins.
+func sampleOf(quoted []byte) []byte {
+	end := min(len(quoted)-1, 256)
+	if bytes.IndexByte(quoted[end:], ' ') >= 0 {
+		return nil
+	}
+	return quoted[1:end]
+}
+
+func isOpaque(field string, quoted []byte) bool {
+	return slices.Contains(opaqueFields, field) && isBase64(sampleOf(quoted))
+}
+
+// isMedia goes by the field as well as the value.
 func isMedia(parent, field string, quoted []byte) bool {
-	const sample = 256
-	start := quoted[1:min(len(quoted)-1, sample)]
-	link := bytes.HasPrefix(start, []byte("data:")) || bytes.Contains(start[:min(len(start), len("https:"))], []byte(":")) || field == "file_id"
 	switch {
 	case slices.Contains(linkFields, field), field == "url" && (parent == "source" || slices.Contains(linkFields, parent)):
-		return link || isBase64(start)
+		start := sampleOf(quoted)
+		return bytes.Contains(start[:min(len(start), len("https:"))], []byte(":")) || field == "file_id" && start != nil || isBase64(start)
 	case slices.Contains(packedFields, field):
+		start := sampleOf(quoted)
 		return bytes.HasPrefix(start, []byte("data:")) || isBase64(start)
 	}
 	return false

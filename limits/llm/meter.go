@@ -13,7 +13,7 @@ import (
 type Meter struct {
 	API *API
 	Now func() time.Time
-	// OnError is given an event that reports a failure, and OnEnd is called once the reply is whole, before the caller has
+	// OnError is given the JSON that reports a failure, and OnEnd is called once the reply is whole, before the caller has
 	// its last bytes. Either may be nil.
 	OnError func(data []byte)
 	OnEnd   func()
@@ -51,6 +51,9 @@ func (m *Meter) watch(body io.Reader, events bool) {
 			return d.SkipValue()
 		}
 		err := s.read()
+		if s.failed && m.OnError != nil {
+			m.OnError(s.failure)
+		}
 		m.note(&s)
 		return err
 	}
@@ -108,10 +111,13 @@ func (m *Meter) endIf(whole bool) {
 	}
 }
 
+// Seen estimates the output that has passed and has not been reported.
+func (m *Meter) Seen() int64 { return tokensOf(m.unreported) }
+
 // Tokens returns what the call has used so far, and how that is known. input is the estimate of its prompt.
 func (m *Meter) Tokens(input int64) (record.Tokens, record.Metering) {
 	t, by := m.usage.tokens(m.API.Generates()), record.Reported
-	reported, output := t != record.Tokens{}, tokensOf(m.unreported)
+	reported, output := t != record.Tokens{}, m.Seen()
 	if !m.API.Generates() {
 		output = 0
 	}

@@ -68,6 +68,8 @@ var streams = map[string]string{
 	events(delta("a"), delta("b"), delta("你好"), "[DONE]"):                                                                                                                        "7+4 estimated, 0 cached",
 	events(`{"choices":[{"delta":{"content":"Hello"}}],"usage":{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0}}`, "[DONE]"):                                           "7+2 estimated, 0 cached",
 	events(`{"content_block":{"input":{"usage":{"input_tokens":1,"output_tokens":1}}},"delta":{"text":"Hello"}}`):                                                                "7+2 estimated, 0 cached",
+	events(`{"error":"","error_code":0,"choices":[{"delta":{"audio":{"transcript":"Hello"}}}]}`):                                                                                 "7+2 estimated, 0 cached",
+	events(`{"error_code":336502,"error_msg":"Slow down"}`):                                                                                                                      "0+0 refunded, 0 cached",
 	events(`{"error":{"message":"Overloaded"}}`):        "0+0 refunded, 0 cached",
 	events(`{"words":"of an unknown shape"}`, "[DONE]"): "0+0 reserved, 0 cached",
 }

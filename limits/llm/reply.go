@@ -75,6 +75,16 @@ func PeekError(res *http.Response) []byte {
 	return plain
 }
 
+// MaskKey takes a provider's key out of an error that quotes it. start is what PeekError returned.
+func MaskKey(res *http.Response, start []byte, key string) {
+	// Anything shorter is a placeholder for a server that needs no key, and may be part of any word.
+	const shortestKey = 8
+	if len(key) >= shortestKey && bytes.Contains(start, []byte(key)) {
+		masked := bytes.ReplaceAll(start, []byte(key), []byte("***"))
+		replaceBody(res, bytes.NewReader(masked), int64(len(masked)))
+	}
+}
+
 func readDecoded(r io.Reader, header http.Header, most int64) ([]byte, error) {
 	decode := decoder(header)
 	if decode == nil {

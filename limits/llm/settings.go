@@ -59,6 +59,9 @@ func (s *Settings) Check(at *check.Field) {
 	if field := at.Key("multimodal"); field.Present() && at.Key("provider").Known() && s.Provider != "dashscope" {
 		field.KeyErrorf(`"multimodal" has no effect, since only the provider dashscope has an API for that`)
 	}
+	if field, d := at.Key("stream_usage"), provider.Of(s.Provider).Dialect; field.Present() && (d == provider.Anthropic || d == provider.DashScope) {
+		field.KeyErrorf(`"stream_usage" has no effect, since this provider's streams always have their usage`)
+	}
 	if field := at.Key("max_tokens"); field.Present() && field.Known() {
 		if s.Provider != "anthropic" {
 			field.KeyErrorf(`"max_tokens" has no effect, since only the provider anthropic needs a cap`)

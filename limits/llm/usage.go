@@ -2,6 +2,7 @@ package llm
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -84,7 +85,7 @@ var (
 	// usageHolders are the objects, besides the outermost, whose `usage` is the call's. Elsewhere it may be the model's
 	// own words, as in a tool's arguments.
 	usageHolders = []string{"response", "message", "x_groq"}
-	outputFields = []string{"content", "text", "delta", "arguments", "partial_json", "reasoning", "reasoning_content", "thinking", "refusal"}
+	outputFields = []string{"content", "text", "delta", "arguments", "partial_json", "reasoning", "reasoning_content", "thinking", "refusal", "transcript"}
 )
 
 // sighting is what one JSON value of a reply shows.
@@ -97,6 +98,8 @@ type sighting struct {
 	text int64
 	// choices is whether it has any, and failed whether it has an error.
 	hasUsage, hasOutputCount, choices, failed bool
+	// failure is an object with just that error.
+	failure []byte
 }
 
 func (s *sighting) read() error {
@@ -108,8 +111,8 @@ func (s *sighting) read() error {
 				s.kind = unquote(value)
 			}
 			return err
-		case name == "error" && kind != 'n':
-			s.failed = true
+		case name == "error" || name == "error_code":
+			return s.readFailure(name)
 		case name == "choices" && kind == '[':
 			return eachElement(s.Decoder, func() error {
 				s.choices = true
@@ -122,6 +125,15 @@ func (s *sighting) read() error {
 		}
 		return s.member(name)
 	})
+}
+
+// readFailure passes over the empty values that some servers give with every success.
+func (s *sighting) readFailure(name string) error {
+	value, err := s.ReadValue()
+	if err == nil && !slices.Contains([]string{"null", "false", "0", `""`, "{}"}, string(value)) {
+		s.failed, s.failure = true, fmt.Appendf(nil, `{"%s":%s}`, name, []byte(value))
+	}
+	return err
 }
 
 func (s *sighting) member(name string) error {
@@ -143,15 +155,20 @@ func (s *sighting) member(name string) error {
 
 // value counts all within a tool's arguments, and elsewhere only the fields that hold output.
 func (s *sighting) value(name string, arguments bool) error {
-	switch s.PeekKind() {
+	kind := s.PeekKind()
+	switch kind {
 	case '{':
 		return eachMember(s.Decoder, func(inner string) error { return s.value(inner, arguments || name == "args" || name == "input") })
 	case '[':
 		return eachElement(s.Decoder, func() error { return s.value(name, arguments) })
 	}
 	value, err := s.ReadValue()
-	if err == nil && value.Kind() == '"' && (arguments || slices.Contains(outputFields, name)) {
+	switch {
+	case kind != '"' || !arguments && !slices.Contains(outputFields, name):
+	case err == nil:
 		s.text += textQuarters(value)
+	default:
+		s.text += int64(len(s.UnreadBuffer())) // as much of it as came
 	}
 	return err
 }

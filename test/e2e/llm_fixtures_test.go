@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	chatPath = "/v1/chat/completions"
-	asModelCaller   = "Authorization: Bearer acme-key-0123456789abcdef"
+	chatPath      = "/v1/chat/completions"
+	asModelCaller = "Authorization: Bearer acme-key-0123456789abcdef"
 	// modelCallers goes with asModelCaller.
 	modelCallers = "consumers: { acme: { keys: [acme-key-0123456789abcdef], group: ml } }\n"
 )

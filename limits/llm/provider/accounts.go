@@ -40,6 +40,9 @@ type Want struct {
 	Model string
 	// Tokens is an estimate of what the provider will count.
 	Tokens int64
+	// Manner is as MannerOf returns it. Aside marks a call that is not the model's usual work, and has quotas of its own.
+	Manner uint64
+	Aside  bool
 	// InService rules endpoints out; nil rules out none. It is called with no lock held.
 	InService func(endpoint string) bool
 	// Tried has the labels of accounts to leave out.
@@ -105,14 +108,14 @@ func (a *Accounts) Pick(want Want, now time.Time) (use *Use, wait time.Duration)
 	name, candidates := modelKey(want.Model), a.eligible(room[:0], want)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if candidates, wait = awake(candidates, name, now); len(candidates) == 0 {
+	if candidates, wait = awake(candidates, name, want.Manner, now); len(candidates) == 0 {
 		return nil, wait
 	}
 	tokens := min(max(float64(want.Tokens), 0), largestCount)
 	if want.Hash != nil {
-		return a.begin(byHash(candidates, want.Hash), name, tokens, now), 0
+		return a.begin(byHash(candidates, want.Hash), name, want, tokens, now), 0
 	}
-	return a.begin(byHeadroom(candidates, tokens, now), name, tokens, now), 0
+	return a.begin(byHeadroom(candidates, tokens, now), name, want, tokens, now), 0
 }
 
 // Offers says what Pick would, and takes nothing.
@@ -121,7 +124,7 @@ func (a *Accounts) Offers(want Want, now time.Time) (ok bool, wait time.Duration
 	name, candidates := modelKey(want.Model), a.eligible(room[:0], want)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if candidates, wait = awake(candidates, name, now); len(candidates) == 0 {
+	if candidates, wait = awake(candidates, name, want.Manner, now); len(candidates) == 0 {
 		return false, wait
 	}
 	return true, 0

@@ -353,3 +353,20 @@ func BenchmarkCall(b *testing.B) {
 		use.End()
 	}
 }
+
+func TestARefusalThatACallerCanCauseRestsOnlyCallsOfThatManner(t *testing.T) {
+	for odd, reading := range map[*Want]Reading{
+		{Model: "chat", Manner: 1}: {Verdict: KeyRefused}, {Model: "chat", Manner: 1, Aside: true}: throttledFor(5 * time.Second),
+	} {
+		a := accounts("a")
+		early := pick(t, a, *odd, start)
+		call(t, a, *odd, reading, start)
+		expectWait(t, a, *odd, start, 5*time.Second)
+		expectWait(t, a, chat, start, 0)
+
+		call(t, a, chat, throttled, start)
+		early.Observe(reading, start)
+		expectWait(t, a, chat, start, time.Second)
+		expectWait(t, a, *odd, start, time.Second)
+	}
+}

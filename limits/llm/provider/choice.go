@@ -44,11 +44,11 @@ func (a *Accounts) eligible(candidates []candidate, want Want) []candidate {
 }
 
 // awake keeps the candidates that are not resting, and returns the shortest wait for one of the others.
-func awake(candidates []candidate, name string, now time.Time) (kept []candidate, shortest time.Duration) {
+func awake(candidates []candidate, name string, manner uint64, now time.Time) (kept []candidate, shortest time.Duration) {
 	kept = candidates[:0]
 	for _, c := range candidates {
 		var wait time.Duration
-		if c.model = c.member.models[name]; c.model != nil {
+		if c.model = c.member.models[name]; c.model != nil && c.model.rest.covers(manner) {
 			wait = c.model.rest.wait(now)
 		}
 		if wait == 0 {

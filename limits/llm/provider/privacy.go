@@ -2,6 +2,7 @@ package provider
 
 import (
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -12,6 +13,15 @@ var credentialHeaders = []string{
 	"openai-organization", "openai-project", "anthropic-organization-id", "anthropic-workspace-id",
 	"x-goog-api-key", "x-goog-user-project", "x-goog-quota-user", "x-goog-iam-authorization-token",
 	"x-goog-iam-authority-selector", "x-dashscope-workspace", "groq-organization", "appid",
+}
+
+// Headers that make a provider take a call for another than the gateway did. With an Origin, Anthropic takes it for a
+// browser's and refuses the key.
+var misleadingHeaders = []string{"x-http-method-override", "x-http-method", "x-method-override", "origin"}
+
+// The parameters of a query that do what those two kinds of header do.
+var privateParameters = []string{
+	"key", "api-key", "api_key", "subscription-key", "access_token", "oauth_token", "bearer_token", "userproject", "quotauser", "httpmethod",
 }
 
 // How the names begin of the headers in which a reply tells of the account.
@@ -25,7 +35,7 @@ var accountPrefixes = []string{
 // key, unless it is empty. openAIPath says that the request is to an OpenAI-like path.
 func (p *Provider) Authorize(header http.Header, key string, openAIPath bool) {
 	for name := range header {
-		if slices.Contains(credentialHeaders, fold(name)) {
+		if folded := fold(name); slices.Contains(credentialHeaders, folded) || slices.Contains(misleadingHeaders, folded) {
 			delete(header, name)
 		}
 	}
@@ -38,6 +48,20 @@ func (p *Provider) Authorize(header http.Header, key string, openAIPath bool) {
 	default:
 		header.Set(p.KeyHeader, key)
 	}
+}
+
+// CleanQuery does for a query, with its ?, what Authorize does for the headers. Google takes a name after a $ too.
+func CleanQuery(query string) string {
+	parameters := strings.Split(strings.TrimPrefix(query, "?"), "&")
+	kept := slices.DeleteFunc(slices.Clone(parameters), func(parameter string) bool {
+		name, _, _ := strings.Cut(parameter, "=")
+		name, _ = url.QueryUnescape(name)
+		return slices.Contains(privateParameters, strings.TrimPrefix(strings.ToLower(name), "$"))
+	})
+	if len(kept) == len(parameters) {
+		return query
+	}
+	return strings.TrimSuffix("?"+strings.Join(kept, "&"), "?")
 }
 
 // Hide removes from a reply all that tells of the shared account. Advice on retrying stays.

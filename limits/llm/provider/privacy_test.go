@@ -24,7 +24,7 @@ func TestAuthorize(t *testing.T) {
 		header := headers("Anthropic-Version: 1")
 		for _, name := range []string{
 			"Authorization", "X-Api-Key", "x_api_key", "Api-Key", "Api_key", "X-Goog-Api-Key", "Cookie", "OpenAI-Organization",
-			"Openai_project", "X-Goog-User-Project", "X-Dashscope-Workspace", "Anthropic-Workspace-Id",
+			"Openai_project", "X-Goog-User-Project", "X-Dashscope-Workspace", "Anthropic-Workspace-Id", "Origin", "X-Http-Method-Override",
 		} {
 			header[name] = []string{"the caller's", "and another"}
 		}
@@ -54,5 +54,13 @@ func TestEveryChoiceIsDescribed(t *testing.T) {
 	}
 	if got := Of("").Name; got != "compatible" {
 		t.Errorf("no name gives %s", got)
+	}
+}
+
+func TestCleanQuery(t *testing.T) {
+	for query, want := range map[string]string{"": "", "?": "?", "?KEY=k": "", "?%24key=k&alt=sse&$httpMethod=POST&keys=1": "?alt=sse&keys=1"} {
+		if got := CleanQuery(query); got != want {
+			t.Errorf("%q: got %q, want %q", query, got, want)
+		}
 	}
 }

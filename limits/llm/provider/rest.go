@@ -1,6 +1,12 @@
 package provider
 
-import "time"
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+)
 
 const (
 	// longestProbe is how long other calls wait on a probe. Refusals come at once, while a success may take minutes,
@@ -23,6 +29,9 @@ type rest struct {
 	cause  Verdict
 	until  time.Time
 	length time.Duration
+	// A narrow rest is only for calls of its manner.
+	narrow bool
+	manner uint64
 	// lastCall is the number of the last call made before the rest. Replies up to it are old news.
 	lastCall uint64
 	// strikes counts rests with no good reply between them.
@@ -31,6 +40,17 @@ type rest struct {
 	probe      uint64
 	probeUntil time.Time
 }
+
+// MannerOf sums up what a caller chooses that can make a provider refuse a good key: the path, the query and the
+// features that are asked for. Such a refusal must not keep other calls from the account.
+func MannerOf(target string, header http.Header) uint64 {
+	for _, name := range []string{"Anthropic-Beta", "Anthropic-Version", "Openai-Beta"} {
+		target += "\n" + strings.Join(header[name], ",")
+	}
+	return xxhash.Sum64String(target)
+}
+
+func (r *rest) covers(manner uint64) bool { return !r.narrow || r.manner == manner }
 
 // wait is the time until the account takes a call.
 func (r *rest) wait(now time.Time) time.Duration {

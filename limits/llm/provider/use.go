@@ -12,6 +12,8 @@ type Use struct {
 	call     uint64
 	began    time.Time
 	tokens   float64
+	manner   uint64
+	aside    bool
 	// What the gauges had sent, this call included.
 	requestsSent, tokensSent float64
 	// strikes are those from before the call, so that a stream that starts well and then fails still adds to them.
@@ -19,12 +21,16 @@ type Use struct {
 	ended   bool
 }
 
-func (a *Accounts) begin(chosen *member, name string, tokens float64, now time.Time) *Use {
+func (a *Accounts) begin(chosen *member, name string, want Want, tokens float64, now time.Time) *Use {
 	m := chosen.open(name, now)
-	m.rest.admit(m.calls, now)
+	var strikes int
+	if m.rest.covers(want.Manner) {
+		m.rest.admit(m.calls, now)
+		strikes = m.rest.strikes
+	}
 	return &Use{
 		Account: chosen.Account, accounts: a, ledger: chosen.ledger, model: m, call: m.calls, began: now, tokens: tokens,
-		requestsSent: m.requests.take(1, now), tokensSent: m.tokens.take(tokens, now), strikes: m.rest.strikes,
+		requestsSent: m.requests.take(1, now), tokensSent: m.tokens.take(tokens, now), strikes: strikes, manner: want.Manner, aside: want.Aside,
 	}
 }
 
@@ -70,16 +76,18 @@ func (u *Use) refused(r Reading, now time.Time) time.Duration {
 		return 0
 	}
 	length := restLength(r, u.tokens, u.strikes)
-	until := now.Add(length)
+	until, narrow, resting := now.Add(length), u.aside || r.Verdict == KeyRefused, now.Before(m.rest.until)
+	// A rest for all calls takes the place of a narrow one, and is never lengthened by one.
+	widens := m.rest.narrow && !narrow
 	switch {
-	case length == 0:
-	case now.Before(m.rest.until):
+	case length == 0, resting && narrow && (!m.rest.narrow || m.rest.manner != u.manner):
+	case resting && !widens:
 		if until.After(m.rest.until) && (r.RetryAfter > 0 || r.Verdict != Throttled) {
 			m.rest.cause, m.rest.until, m.rest.length = r.Verdict, until, length
 		}
 	// A refusal from before the last rest has been paid for, unless the wait that it names is still running.
-	case u.call > m.rest.lastCall || r.RetryAfter > now.Sub(u.began):
-		m.rest = rest{cause: r.Verdict, until: until, length: length, lastCall: m.calls, strikes: u.strikes + 1}
+	case widens || u.call > m.rest.lastCall || r.RetryAfter > now.Sub(u.began):
+		m.rest = rest{cause: r.Verdict, until: until, length: length, narrow: narrow, manner: u.manner, lastCall: m.calls, strikes: u.strikes + 1}
 		return length
 	}
 	return 0
