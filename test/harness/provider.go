@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"compress/gzip"
+	"crypto/tls"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -41,6 +42,7 @@ type Provider struct {
 // ProviderCall is what a provider got.
 type ProviderCall struct {
 	Host, Target, Key, Body string
+	Protocol                string
 	Header                  http.Header
 }
 
@@ -55,10 +57,18 @@ type Script struct {
 }
 
 // StartProvider returns a running one.
-func StartProvider(t testing.TB) *Provider {
+func StartProvider(t testing.TB) *Provider { return StartProviderOver(t, nil) }
+
+// StartProviderOver returns one that speaks HTTP/2 over TLS, unless that is nil.
+func StartProviderOver(t testing.TB, config *tls.Config) *Provider {
 	p := &Provider{released: make(chan struct{}), scripts: map[string]*Script{}}
 	p.Release = sync.OnceFunc(func() { close(p.released) })
-	server := httptest.NewServer(http.HandlerFunc(p.serve))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(p.serve))
+	if server.TLS, server.EnableHTTP2 = config, config != nil; config != nil {
+		server.StartTLS()
+	} else {
+		server.Start()
+	}
 	t.Cleanup(server.Close)
 	t.Cleanup(p.Release)
 	p.URL = server.URL
@@ -111,7 +121,7 @@ func (p *Provider) serve(w http.ResponseWriter, r *http.Request) {
 	key := cmp.Or(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), r.Header.Get("X-Api-Key"), r.Header.Get("Api-Key"), r.Header.Get("X-Goog-Api-Key"))
 	a := &answer{provider: p, w: w, out: w, r: r, input: 25, output: 15}
 	_ = json.Unmarshal(body, &a.asked)
-	script := p.note(ProviderCall{Host: r.Host, Target: r.RequestURI, Key: key, Body: string(body), Header: r.Header}, a.asked.Model)
+	script := p.note(ProviderCall{Host: r.Host, Target: r.RequestURI, Key: key, Body: string(body), Protocol: r.Proto, Header: r.Header}, a.asked.Model)
 	for _, header := range script.Headers {
 		name, value, _ := strings.Cut(header, ": ")
 		w.Header().Set(name, value)
