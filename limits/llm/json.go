@@ -2,6 +2,7 @@ package llm
 
 import (
 	"bytes"
+	"errors"
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -37,6 +38,12 @@ func eachElement(d *jsontext.Decoder, visit func() error) error {
 		_, err = d.ReadToken()
 	}
 	return err
+}
+
+// brokeOff reports whether a decoder failed for want of more bytes, and not for those that it had.
+func brokeOff(err error) bool {
+	_, malformed := errors.AsType[*jsontext.SyntacticError](err)
+	return !malformed || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 func unquote(quoted jsontext.Value) string {

@@ -166,6 +166,8 @@ func FuzzStream(f *testing.F) {
 	}
 	f.Add("data:1\r\n\r\n\r\ndata\n\nevent: error\ndata: {}\r\r", uint16(9), true)
 	f.Add(usageChunk, uint16(3), false)
+	f.Add("[{\"text\":\"a\x00 and more that is not JSON", uint16(12), false)
+	f.Add(`[{"text":"cut short`, uint16(12), false)
 	f.Fuzz(func(t *testing.T, stream string, cut uint16, sse bool) {
 		contentType, at := map[bool]string{true: eventStream, false: "application/json"}[sse], int(cut)%(len(stream)+1)
 		_, want := meterAll(contentType, "", strings.NewReader(stream), false)

@@ -167,7 +167,7 @@ func (s *sighting) value(name string, arguments bool) error {
 	case kind != '"' || !arguments && !slices.Contains(outputFields, name):
 	case err == nil:
 		s.text += textQuarters(value)
-	default:
+	case brokeOff(err):
 		s.text += int64(len(s.UnreadBuffer())) // as much of it as came
 	}
 	return err
