@@ -34,6 +34,7 @@ export default defineConfig({
   projects: [
     { name: "flows", testDir: "tests/flows" },
     { name: "bench", testDir: "tests/bench" },
-    { name: "sweep", testDir: "tests/sweep" },
+    // One test goes through some twenty views.
+    { name: "sweep", testDir: "tests/sweep", timeout: 600_000 },
   ],
 });

@@ -33,7 +33,7 @@ let demo: Process;
 let [origin, fragment] = ["", ""];
 
 test.beforeAll(async () => {
-  demo = tidegate("demo", "--for", "15m");
+  demo = tidegate("demo", "--for", "40m");
   [origin = "", fragment = ""] = await demo.printed(/console +(\S+)\/(#token=\S+)/);
   // By then there has been a flood, an overload, an outage and a rollback, and another rollout is beginning.
   await demo.printed(/basket v2 is sound/);
