@@ -32,6 +32,10 @@ func detach(own *record.Record) {
 	for i := range own.Groups {
 		move(&own.Groups[i])
 	}
+	if own.LLM != nil {
+		own.LLM = new(*own.LLM)
+		own.LLM.Model = strings.Clone(own.LLM.Model)
+	}
 }
 
 func textSize(rec *record.Record) (size int) {
@@ -51,6 +55,9 @@ func sizeOf(rec *record.Record) int {
 		cap(rec.ABGroups)*int(unsafe.Sizeof(record.ABGroup{})) + cap(rec.Conversions)*int(unsafe.Sizeof(record.Conversion{}))
 	for i := range rec.Attempts {
 		size += len(rec.Attempts[i].Endpoint)
+	}
+	if rec.LLM != nil {
+		size += int(unsafe.Sizeof(*rec.LLM)+unsafe.Sizeof(*rec.LLM.Spend)) + len(rec.LLM.Model)
 	}
 	return size + size/8 // the allocator rounds up
 }

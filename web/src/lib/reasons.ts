@@ -8,6 +8,13 @@ const colours: Record<string, string> = {
   cost_too_high: "#a9814e",
   missing_key: "#c9a27c",
   limit_unavailable: "#96651c",
+  never_fits: "#c4592f",
+  unpriced_model: "#8f7f3f",
+  unmetered: "#d8bf6a",
+  bad_model_call: "#6f7f9c",
+  untranslatable: "#9c8fb5",
+  provider_throttled: "#c07ad6",
+  provider_key_refused: "#93364a",
   unauthenticated: "#3f8fe6",
   forbidden: "#5a67dc",
   cors_refused: "#58b4dd",
@@ -23,9 +30,9 @@ const colours: Record<string, string> = {
   client_left: "#a9a39b",
 };
 
-/** The one colour of a reason. Rarer ones get a quiet hue from their name. */
+/** The one colour of a reason. Rarer ones get a quiet hue from their name, but never a green, which stands for what passed. */
 export function reasonColour(reason: string): string {
-  const hue = [...reason].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 360, 7);
+  const hue = 200 + [...reason].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 211, 7);
   return colours[reason] ?? `hsl(${hue} 28% 56%)`;
 }
 

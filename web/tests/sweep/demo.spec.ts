@@ -1,12 +1,7 @@
 import { expect, test } from "@playwright/test";
-import { expectAccessible, settled, watchForFaults } from "../support/checks";
+import { watchForFaults } from "../support/checks";
+import { inspect, looks } from "../support/looks";
 import { type Process, tidegate } from "../support/process";
-
-const looks = {
-  light: { colorScheme: "light" },
-  dark: { colorScheme: "dark" },
-  phone: { colorScheme: "light", viewport: { width: 390, height: 800 }, hasTouch: true, isMobile: true },
-} as const;
 
 const views = {
   overview: "/",
@@ -21,6 +16,10 @@ const views = {
   upstreams: "/upstreams",
   shedder: "/upstreams/search",
   breaker: "/upstreams/payments",
+  models: "/models",
+  "models-group": "/models?group=marketing&by=consumer",
+  budget: "/limits/spend?key=analyst",
+  consumer: "/consumers/copywriter",
   releases: "/releases",
   weights: "/releases/catalog",
   rollback: "/releases/reviews",
@@ -38,7 +37,7 @@ let demo: Process;
 let [origin, fragment] = ["", ""];
 
 test.beforeAll(async () => {
-  demo = tidegate("demo", "--for", "15m");
+  demo = tidegate("demo", "--for", "40m");
   [origin = "", fragment = ""] = await demo.printed(/console +(\S+)\/(#token=\S+)/);
   // By then there has been a flood, an overload, an outage and a rollback, and another rollout is beginning.
   await demo.printed(/basket v2 is sound/);
@@ -52,28 +51,24 @@ for (const [look, options] of Object.entries(looks)) {
 
     test("every view under the demo's traffic is accessible and fits the screen", async ({ page }) => {
       const faults = watchForFaults(page);
-      async function inspect(name: string) {
-        await settled(page);
-        await page.screenshot({ path: `screenshots/${look}/${name}.png`, fullPage: !(await page.getByRole("dialog").isVisible()) });
-        expect
-          .soft(await page.evaluate(() => document.documentElement.scrollWidth), `the width of ${name}`)
-          .toBe(page.viewportSize()?.width);
-        await expectAccessible(page);
-      }
       await page.goto(origin);
-      await inspect("sign-in");
+      await inspect(page, `${look}/sign-in`);
       for (const [name, path] of Object.entries(views)) {
         await page.goto(origin + path + fragment);
-        await inspect(name);
+        await inspect(page, `${look}/${name}`);
       }
       await page.goto(`${origin}/requests?reason=rate_limited`);
       await page.getByRole("button", { name: "Pause" }).click();
       await page.getByRole("table").getByRole("link").first().click();
       await expect(page.getByRole("button", { name: "Lift the limit…" })).toBeVisible();
-      await inspect("story");
+      await inspect(page, `${look}/story`);
       await page.getByRole("button", { name: "Lift the limit…" }).click();
-      await page.screenshot({ path: `screenshots/${look}/lift.png` });
-      await expectAccessible(page);
+      await inspect(page, `${look}/lift`);
+      await page.goto(`${origin}/requests?model=tide-large`);
+      await page.getByRole("button", { name: "Pause" }).click();
+      await page.getByRole("table").getByRole("link").first().click();
+      await expect(page.getByRole("dialog")).toContainText("tokens in");
+      await inspect(page, `${look}/model-story`);
       expect(faults).toEqual([]);
     });
   });
