@@ -13,6 +13,8 @@ GRPC_CLIENT := $(TOOLS)/grpc-interop/grpc-interop-client
 OLD_NATS := $(TOOLS)/nats-server-$(OLD_NATS_VERSION)/nats-server
 # Valkey, under the name by which the tests start a server.
 VALKEY := $(TOOLS)/valkey/redis-server
+TRAEFIK := $(TOOLS)/traefik/traefik
+CADDY := $(TOOLS)/caddy/caddy
 # Simulations are built only without the race detector, which would slow them tenfold.
 SIMULATIONS := ./limits/shed ./limits/global ./canary/rollout
 
@@ -23,7 +25,7 @@ RACE := GOFLAGS="$(shell go env GOFLAGS) -race -tags=nomsgpack"
 # e2e runs the suites that drive the binary, with the given nats-server.
 e2e = cd test && PATH="$(dir $(1)):$(dir $(PEBBLE)):$(dir $(GRPC_CLIENT)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -vet=off -count=1
 
-.PHONY: bench-limits bench-overload bench-rollout build demo test test-full lint unit e2e packages race-binary
+.PHONY: bench bench-limits bench-overload bench-rollout build demo test test-full lint unit e2e packages race-binary rivals
 
 build:
 	CGO_ENABLED=0 go build -o bin/tidegate ./cmd/tidegate
@@ -43,15 +45,25 @@ test-full: test console-sweep build $(OLD_NATS) $(VALKEY)
 	PATH="$(dir $(VALKEY)):$$PATH" go test -vet=off -count=1 ./limits/global
 	export PATH="$(dir $(VALKEY)):$$PATH" && $(call e2e,$(NATS)) -run Redis ./e2e
 
-# bench runs one benchmark of test/bench against the plain binary.
-bench = cd test && PATH="$(dir $(NATS)):$$PATH:/usr/sbin" TIDEGATE_BIN="$(CURDIR)/bin/tidegate" go test -vet=off -run - -benchtime 1x -timeout 30m -bench '$(1)' ./bench
+# bench runs one benchmark of test/bench against the plain binary, with any more flags for go test.
+bench = cd test && PATH="$(dir $(NATS)):$(dir $(TRAEFIK)):$(dir $(CADDY)):$$PATH:/usr/sbin" TIDEGATE_BIN="$(CURDIR)/bin/tidegate" go test -vet=off -run - -benchtime 1x -timeout 30m -bench '$(1)' $(2) ./bench
+
+# ONLY names rows of BenchmarkSpeed, as in ONLY='Plain|Chain'. BENCH_ROUNDS lowers their rounds, and BENCH_PROFILE names a
+# folder for the gateway's CPU profiles. The two cores should not be threads of the same one.
+BENCH_LOAD_CORE ?= 0
+BENCH_PROXY_CORE ?= 1
+bench: build rivals $(NATS) $(TRAEFIK) $(CADDY)
+	@scripts/need taskset util-linux "giving the proxy a core"
+	@scripts/need redis-server redis-server "the global limit"
+	@scripts/need wrk wrk "the load"
+	@scripts/need h2load nghttp2-client "the load over HTTP/2"
+	export BENCH_PROXY_CORE=$(BENCH_PROXY_CORE) BENCH_PROFILE="$(abspath $(BENCH_PROFILE))" && \
+		$(call bench,Speed/^($(ONLY)),-exec 'taskset -c $(BENCH_LOAD_CORE)')
 
 bench-limits: build packages $(NATS)
 	$(call bench,Limits)
 
-bench-overload: build $(NATS)
-	@PATH="$$PATH:/usr/sbin" scripts/need haproxy haproxy "the comparison"
-	@PATH="$$PATH:/usr/sbin" scripts/need nginx nginx "the comparison"
+bench-overload: build rivals $(NATS)
 	$(call bench,Overload)
 
 bench-rollout: build $(NATS)
@@ -80,6 +92,10 @@ packages:
 	@scripts/need redis-server redis-server "the tests of global limits"
 	@scripts/need litmus litmus "the WebDAV interop suite"
 
+rivals:
+	@PATH="$$PATH:/usr/sbin" scripts/need haproxy haproxy "the comparison"
+	@PATH="$$PATH:/usr/sbin" scripts/need nginx nginx "the comparison"
+
 $(LINT):
 	@echo "Installing golangci-lint $(LINT_VERSION) into .tools/"
 	GOBIN=$(@D) go install -ldflags=-w github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
@@ -88,14 +104,25 @@ $(PEBBLE):
 	@echo "Installing the ACME test server Pebble $(PEBBLE_VERSION) into .tools/"
 	GOBIN=$(@D) go install github.com/letsencrypt/pebble/v2/cmd/pebble@$(PEBBLE_VERSION)
 
+# conda installs the program of that name from conda-forge, and links the target to it.
+conda = echo "Installing $(1) from conda-forge into .tools/" && \
+	micromamba create -q -y -p $(@D)/env --override-channels -c conda-forge $(1) && ln -sf env/bin/$(1) $@
+
 # Older systems have no package of it, so conda-forge's is taken where micromamba is at hand.
 $(VALKEY):
 	@mkdir -p $(@D)
 	@if ! command -v valkey-server >/dev/null && command -v micromamba >/dev/null; then \
-		echo "Installing Valkey from conda-forge into .tools/" && \
-		micromamba create -q -y -p $(@D)/env --override-channels -c conda-forge valkey-server && ln -sf env/bin/valkey-server $@; \
+		$(call conda,valkey-server); \
 	else \
 		scripts/need valkey-server valkey-server "the tests on Valkey (micromamba would also do)" && ln -sf "$$(command -v valkey-server)" $@; \
+	fi
+
+$(TRAEFIK) $(CADDY):
+	@mkdir -p $(@D)
+	@if command -v micromamba >/dev/null; then \
+		$(call conda,$(@F)); \
+	elif ! command -v $(@F) >/dev/null; then \
+		echo "$(@F) is missing, and is needed for the comparison. Put it or micromamba on the PATH, then run make again." >&2; exit 1; \
 	fi
 
 $(GRPC_CLIENT): test/go.mod

@@ -139,7 +139,9 @@ func (cs calls) served() calls {
 	return cs.where(func(c call) bool { return c.status == http.StatusOK })
 }
 
-func (cs calls) p99() time.Duration {
+func (cs calls) p99() time.Duration { return cs.percentile(99) }
+
+func (cs calls) percentile(rank int) time.Duration {
 	if len(cs) == 0 {
 		return 0
 	}
@@ -148,7 +150,7 @@ func (cs calls) p99() time.Duration {
 		took[i] = c.took
 	}
 	slices.Sort(took)
-	return took[len(took)*99/100]
+	return took[len(took)*rank/100]
 }
 
 func percent(part, whole int) float64 { return 100 * float64(part) / float64(max(whole, 1)) }

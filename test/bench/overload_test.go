@@ -4,12 +4,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -88,7 +84,7 @@ routes:
 // startHAProxy keeps the service's workers busy, serves checkout first, and refuses what would wait long.
 func startHAProxy(b *testing.B, s *service, upstream string) []string {
 	address := harness.ReserveAddress(b)
-	return startRival(b, address, fmt.Sprintf(`global
+	startRival(b, address, haproxyCommand(b, fmt.Sprintf(`global
   maxconn 8000
 defaults
   mode http
@@ -102,38 +98,12 @@ listen app
   http-reuse always
   http-request set-priority-class int(-1) if { path_beg /checkout }
   server app %s maxconn %d
-`, 2*s.work.Milliseconds(), address, upstream, s.workers*5/4), func(file string) *exec.Cmd { return exec.Command("haproxy", "-db", "-f", file) })
+`, 2*s.work.Milliseconds(), address, upstream, s.workers*5/4)))
+	return []string{address}
 }
 
 func startNginx(b *testing.B, _ *service, upstream string) []string {
-	address := harness.ReserveAddress(b)
-	return startRival(b, address, fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; error_log stderr crit;
-events { worker_connections 16000; }
-http {
-  access_log off; keepalive_requests 1000000;
-  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-  upstream app { server %s; keepalive 256; }
-  server { listen %s backlog=4096; location / { proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection ""; } }
-}
-`, upstream, address), func(file string) *exec.Cmd {
-		return exec.Command("nginx", "-e", "stderr", "-p", filepath.Dir(file), "-c", file)
-	})
-}
-
-func startRival(b *testing.B, address, settings string, command func(file string) *exec.Cmd) []string {
-	file := filepath.Join(b.TempDir(), "proxy.conf")
-	if err := os.WriteFile(file, []byte(settings), 0o600); err != nil {
-		b.Fatal(err)
-	}
-	process := harness.Spawn(b, command(file))
-	harness.Eventually(b, "the proxy listens", func() bool {
-		if process.Exited() {
-			b.Fatal("the proxy exited")
-		}
-		conn, err := net.Dial("tcp", address)
-		return err == nil && conn.Close() == nil
-	})
-	return []string{address}
+	return []string{nginx.start(b, duty{upstream: upstream}).address}
 }
 
 // BenchmarkOverload offers a service of 8 workers at 20 ms several times its capacity, of which checkout is 30% of
