@@ -18,7 +18,7 @@ type duty struct {
 	// TLS, H2C and Logging are beyond what nginx and HAProxy are set up for here.
 	TLS          *harness.Certificate
 	H2C, Logging bool
-	// Streaming has nginx pass a reply on as it comes, as the others do by themselves.
+	// Streaming has nginx and HAProxy pass a reply on as it comes, as the others do by themselves.
 	Streaming bool
 }
 
@@ -98,6 +98,7 @@ defaults
 listen app
   bind {{.Address}}
   option forwardfor
+  {{if .Streaming}}option http-no-delay{{end}}
   http-reuse always
   server app {{.Upstream}}
 `, s))
