@@ -11,21 +11,19 @@ import (
 	"github.com/tidegate/tidegate/internal/yamldoc"
 )
 
-func oneOf(r *rand.Rand, choices ...string) string { return choices[r.IntN(len(choices))] }
-
 func randomMatchLine(r *rand.Rand, name string) string {
 	return fmt.Sprintf("%s: { %s%s%s%s }", name,
-		oneOf(r, "prefix: /", "prefix: /a", "prefix: /a/", "prefix: /a/b", "path: /", "path: /a", "path: /a/", "path: /a/b", `path: "/a/{x}"`, `path: "/{x}/b"`,
+		testkit.OneOf(r, "prefix: /", "prefix: /a", "prefix: /a/", "prefix: /a/b", "path: /", "path: /a", "path: /a/", "path: /a/b", `path: "/a/{x}"`, `path: "/{x}/b"`,
 			`path: "/{x}/{y}/"`, `regex: "/a/[bc]"`, `regex: "/a/.*"`, `regex: "/.*b/?"`, `regex: "/a/b(/.*)?"`),
-		oneOf(r, "", "", "", ", host: a.test", `, host: "*.test"`, `, host: ["*.a.test", b.test]`),
-		oneOf(r, "", "", ", methods: GET", ", methods: HEAD", ", methods: [GET, PUT]"),
-		oneOf(r, "", "", ", headers: { a: 1 }", ", headers: { A: 1, B: 2 }"))
+		testkit.OneOf(r, "", "", "", ", host: a.test", `, host: "*.test"`, `, host: ["*.a.test", b.test]`),
+		testkit.OneOf(r, "", "", ", methods: GET", ", methods: HEAD", ", methods: [GET, PUT]"),
+		testkit.OneOf(r, "", "", ", headers: { a: 1 }", ", headers: { A: 1, B: 2 }"))
 }
 
 func randomRequestLine(r *rand.Rand) string {
-	return fmt.Sprintln(oneOf(r, "GET", "HEAD", "PUT", "POST"), oneOf(r, "a.test", "x.a.test", "b.test", ".test", "other"),
-		oneOf(r, "/", "/a", "/a/", "/ab", "/a/b", "/a/b/", "/a//b", "/a/%62", "/a%2Fb", "/a/c", "/c/b", "/a/b/c", "/a/c/../b"),
-		oneOf(r, "", "A=1", "A=2", "A=", "A=1 B=2", "A=2 A=1", "A=1 A=2"))
+	return fmt.Sprintln(testkit.OneOf(r, "GET", "HEAD", "PUT", "POST"), testkit.OneOf(r, "a.test", "x.a.test", "b.test", ".test", "other"),
+		testkit.OneOf(r, "/", "/a", "/a/", "/ab", "/a/b", "/a/b/", "/a//b", "/a/%62", "/a%2Fb", "/a/c", "/c/b", "/a/b/c", "/a/c/../b"),
+		testkit.OneOf(r, "", "A=1", "A=2", "A=", "A=1 B=2", "A=2 A=1", "A=1 A=2"))
 }
 
 func TestAMatchHasNoMissesExactlyWhenATableFindsIt(t *testing.T) {

@@ -34,6 +34,10 @@ var importRules = []struct{ from, to, because string }{
 		"everything imports the leaf types, so whatever they import, everything does",
 	},
 	{`^internal/listen$`, `nats-io`, "accepting connections must not depend on a broker; shared certificates come through an interface"},
+	{
+		`^(internal/listen/lean|gateway/proxy/direct|internal/fields)$`, `gin-gonic|^(gateway/proxy|internal/listen|internal/config|internal/upstream)$`,
+		"a fast path must stay small enough to check against net/http by itself",
+	},
 	{`.`, `^internal/testkit`, "test helpers stay out of the binary"},
 }
 

@@ -36,11 +36,11 @@ func TestWritingBackAnEntryChangesNoByte(t *testing.T) {
 func TestAnEditChangesItsEntryAndNothingElse(t *testing.T) {
 	for _, r := range testkit.Random(150, 4000) {
 		file := yamldoc.Plain(someFile(r))
-		section, name := pick(r, "routes", "routes", "routes", "limits"), pick(r, "one", "two", "three", "new", "007", "yes")
+		section, name := testkit.OneOf(r, "routes", "routes", "routes", "limits"), testkit.OneOf(r, "one", "two", "three", "new", "007", "yes")
 		value := newTypist(r, "sent").document(someRoute(r))
 		old, missing := Entry(file, section, name)
 		present := missing != nil || r.IntN(3) > 0
-		edited, err := Edit(file, strings.ReplaceAll(value, "\n", pick(r, "\n", "\r\n")), present, section, name)
+		edited, err := Edit(file, strings.ReplaceAll(value, "\n", testkit.OneOf(r, "\n", "\r\n")), present, section, name)
 		fail := func(problem any) {
 			t.Helper()
 			t.Fatalf("%s.%s, present %v: %v\n%s\nin\n%s\ngave\n%s", section, name, present, problem, value, file, edited)

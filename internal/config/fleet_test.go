@@ -36,7 +36,7 @@ func TestAFleetsRevisionHasNoNodeSettingsOrSecrets(t *testing.T) {
 			{"nats", pairs{"url", "nats://" + hidden + "@n"}},
 			{"admin", pairs{"token", hidden}},
 			{"consumers", pairs{"a", pairs{"keys", hidden + "-key"}}},
-			{"routes", pairs{"r", pairs{"reply", pairs{"body", pick(r, bodies...)}}}},
+			{"routes", pairs{"r", pairs{"reply", pairs{"body", testkit.OneOf(r, bodies...)}}}},
 		}
 		var settings pairs
 		for _, i := range r.Perm(len(sections)) {

@@ -147,7 +147,7 @@ func TestDamagedInputIsRefusedOrHandled(t *testing.T) {
 		damage := func(text []byte) []byte {
 			for range 1 + r.IntN(2) {
 				at := r.IntN(len(text) + 1)
-				text = slices.Concat(text[:at], []byte(pick(r, slips...)), text[min(len(text), at+pick(r, 0, 0, 1, 9, 999)):])
+				text = slices.Concat(text[:at], []byte(testkit.OneOf(r, slips...)), text[min(len(text), at+testkit.OneOf(r, 0, 0, 1, 9, 999)):])
 			}
 			return text
 		}
@@ -161,7 +161,7 @@ func TestDamagedInputIsRefusedOrHandled(t *testing.T) {
 		Unmask(damaged, file)
 		_, _, _ = RollBack(damaged, file, nil)
 		_, _, _ = RollBack(file, damaged, nil)
-		name := pick(r, "one", "three", "new")
+		name := testkit.OneOf(r, "one", "three", "new")
 		value := damage([]byte(newTypist(r, "sent").document(someRoute(r))))
 		for _, content := range [][]byte{file, damaged} {
 			edited, err := Edit(content, string(value), r.IntN(4) > 0, "routes", name)

@@ -39,8 +39,8 @@ func TestARollbackKeepsTheCurrentKeysInAnyFile(t *testing.T) {
 				consumers = append(consumers, name, pick[any](r, nil, pairs{"tier", body}, pairs{"keys", keys}, pairs{"keys", keys, "tier", body}))
 			}
 			settings := pairs{"routes", pairs{"r", pairs{"reply", pairs{"body", body}}}, "consumers", consumers}
-			settings = append(settings, pick(r, nil, pairs{"redis", pairs{"url", "redis://:" + hidden + body + "@cache"}})...)
-			settings = append(settings, pick(r, nil, pairs{"admin", pairs{"token", hidden + body}}, pairs{"admin", pairs{"hosts", body}})...)
+			settings = append(settings, testkit.OneOf(r, nil, pairs{"redis", pairs{"url", "redis://:" + hidden + body + "@cache"}})...)
+			settings = append(settings, testkit.OneOf(r, nil, pairs{"admin", pairs{"token", hidden + body}}, pairs{"admin", pairs{"hosts", body}})...)
 			return saved(r, newTypist(r, "note").document(settings))
 		}
 		if after, _ := rollBack(t, file("then"), file("now")); after.Routes["r"].Reply.Body != "then" {

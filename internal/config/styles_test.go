@@ -13,6 +13,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tidegate/tidegate/internal/yamldoc"
+
+	"github.com/tidegate/tidegate/internal/testkit"
 )
 
 // hidden is in every secret of these tests, and in nothing else.
@@ -28,20 +30,18 @@ var bodies = []string{
 	"pong", "é # 日本 😀", "one\n# two\n", "kept\n\n\n", "a: b\n  c  \n", "no end\nof line", "it's \"so\", {or} [not]", "several plain words here", "${BODY}",
 }
 
-func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
-
 func someRoute(r *rand.Rand) pairs {
 	if r.IntN(2) == 0 {
-		return pairs{"match", pairs{"prefix", "/ü"}, "reply", pairs{"body", pick(r, bodies...)}}
+		return pairs{"match", pairs{"prefix", "/ü"}, "reply", pairs{"body", testkit.OneOf(r, bodies...)}}
 	}
 	return pairs{"upstream", "app", "limits", list{"a", "b"}, "request_headers", pairs{"set", pairs{
-		"X-Note", "naïve 😀", "Authorization", pick(r, "Bearer ${TOKEN}", "Bearer "+hidden+"-a", "Digest a="+hidden+", b=[2]"),
+		"X-Note", "naïve 😀", "Authorization", testkit.OneOf(r, "Bearer ${TOKEN}", "Bearer "+hidden+"-a", "Digest a="+hidden+", b=[2]"),
 	}}}
 }
 
 func someSettings(r *rand.Rand) pairs {
 	sections := []pairs{
-		{"admin", pairs{"token", pick(r, hidden+"-admin", hidden+" #in two\n", "${TOKEN}")}},
+		{"admin", pairs{"token", testkit.OneOf(r, hidden+"-admin", hidden+" #in two\n", "${TOKEN}")}},
 		{"redis", pairs{"url", "redis://:" + hidden + "@cache:6379?db=1"}},
 		{"x-spare", pairs{"Authorization", "Bearer " + hidden + "-spare"}},
 		{"consumers", pairs{"zoë", pairs{"keys", list{hidden + "-key", "${KEY}", hidden + ",odd"}}, "bob", pairs{"tier", "gold", "keys", hidden + "-bob"}}},
@@ -66,7 +66,7 @@ type typist struct {
 }
 
 func newTypist(r *rand.Rand, label string) *typist {
-	return &typist{Rand: r, step: pick(r, "  ", "    "), label: label}
+	return &typist{Rand: r, step: testkit.OneOf(r, "  ", "    "), label: label}
 }
 
 func (t *typist) comment(before, after string) string {
@@ -80,7 +80,7 @@ func (t *typist) comment(before, after string) string {
 var plainWords = regexp.MustCompile(`^[\pL/][\pL\d /-]*$`)
 
 func (t *typist) scalar(text, indent string) string {
-	switch gap := pick(t.Rand, " ", " ", "\n"+indent); {
+	switch gap := testkit.OneOf(t.Rand, " ", " ", "\n"+indent); {
 	case plainWords.MatchString(text) && t.IntN(3) > 0:
 		return strings.Replace(text, " ", gap, 1)
 	case !strings.Contains(text, "\n") && t.IntN(2) == 0:
@@ -139,7 +139,7 @@ func (t *typist) after(value any, indent string) string {
 		}
 	case list:
 		if t.IntN(2) == 0 {
-			text, margin := t.comment(" ", "")+"\n", pick(t.Rand, indent, inner)
+			text, margin := t.comment(" ", "")+"\n", testkit.OneOf(t.Rand, indent, inner)
 			for _, item := range value {
 				text += margin + "-" + t.after(item, margin)
 			}
@@ -181,12 +181,12 @@ func (t *typist) document(entries pairs) string {
 		text, _ := json.Marshal(entries)
 		return strings.NewReplacer("😀", `\ud83d\ude00`).Replace(string(text)) + "\n"
 	case 1:
-		text, _ := json.MarshalIndent(entries, "", pick(t.Rand, "\t", t.step))
+		text, _ := json.MarshalIndent(entries, "", testkit.OneOf(t.Rand, "\t", t.step))
 		return string(text) + "\n"
 	case 2:
 		return t.flow(entries, "") + "\n"
 	}
-	return pick(t.Rand, "", "", "---\n", "# top\n---\n") + t.block(entries, "")
+	return testkit.OneOf(t.Rand, "", "", "---\n", "# top\n---\n") + t.block(entries, "")
 }
 
 // saved returns text as some editor would write it.
@@ -194,12 +194,12 @@ func saved(r *rand.Rand, text string) []byte {
 	if r.IntN(3) == 0 {
 		text = strings.TrimSuffix(text, "\n")
 	}
-	text = strings.ReplaceAll(text, "\n", pick(r, "\n", "\n", "\r\n", "\r"))
+	text = strings.ReplaceAll(text, "\n", testkit.OneOf(r, "\n", "\n", "\r\n", "\r"))
 	switch r.IntN(8) {
 	case 0:
 		text = "\uFEFF" + text
 	case 1:
-		text, _ = unicode.UTF16(pick(r, unicode.LittleEndian, unicode.BigEndian), unicode.UseBOM).NewEncoder().String(text)
+		text, _ = unicode.UTF16(testkit.OneOf(r, unicode.LittleEndian, unicode.BigEndian), unicode.UseBOM).NewEncoder().String(text)
 	}
 	return []byte(text)
 }

@@ -25,3 +25,6 @@ func Random(quick, full int) iter.Seq2[int, *rand.Rand] {
 		}
 	}
 }
+
+// OneOf draws one of the choices.
+func OneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

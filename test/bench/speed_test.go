@@ -88,7 +88,7 @@ func measureStages(b *testing.B) {
 	all := enter(b, duty{upstream: startUpstream(b)}, traffic{},
 		tidegateWith("both fast paths", ""),
 		tidegateWith("only that to upstreams", "fast_paths: { callers: false }"),
-		tidegateWith("no fast path", "fast_paths: { callers: false, upstreams: false }"),
+		tidegateWith("no fast path", harness.StandardPaths),
 		nginx)
 	compare(b, "STAGES", lesserRounds, all[len(all)-1], all...)
 }

@@ -16,7 +16,7 @@ import (
 
 // implementations are the proxies that must pass the table, each with the top-level settings that select it.
 var implementations = []struct{ name, settings string }{
-	{"standard", "fast_paths: { callers: false, upstreams: false }"},
+	{"standard", harness.StandardPaths},
 	{"direct", "fast_paths: { callers: false }"},
 	{"lean", "fast_paths: { upstreams: false }"},
 	{"lean and direct", ""},

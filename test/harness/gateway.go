@@ -17,6 +17,9 @@ const AdminToken = "test-admin-token"
 // NodeSettings go ahead of a test's own settings, unless those have their own `listen`.
 const NodeSettings = "listen: 127.0.0.1:0\nadmin: { listen: 127.0.0.1:0, token: " + AdminToken + " }\n"
 
+// StandardPaths is the setting that leaves all of HTTP to net/http.
+const StandardPaths = "fast_paths: { callers: false, upstreams: false }\n"
+
 // Command returns a command that runs the binary under test, with env added to an environment that has no
 // OTEL_* or TIDEGATE_* variables.
 func Command(t testing.TB, env []string, args ...string) *exec.Cmd {

@@ -24,15 +24,24 @@ var grpcCases = []string{
 // everythingTo is the routes of a gateway that has one upstream, app.
 const everythingTo = "routes: { all: { match: { prefix: / }, upstream: app } }\n"
 
-func TestGRPCInteropPassesInCleartext(t *testing.T) {
+// onBothPaths runs a suite with the settings that turn the fast paths on, and with those that turn them off.
+func onBothPaths(t *testing.T, suite func(t *testing.T, paths string)) {
 	t.Parallel()
+	t.Run("fast", func(t *testing.T) { suite(t, "") })
+	t.Run("standard", func(t *testing.T) { suite(t, harness.StandardPaths) })
+}
+
+func TestGRPCInteropPassesInCleartext(t *testing.T) { onBothPaths(t, grpcInCleartext) }
+
+func grpcInCleartext(t *testing.T, paths string) {
 	server := serveGRPC(t)
-	gateway := harness.StartNode(t, fmt.Sprintf("upstreams: { app: { endpoints: [http://%s] } }\n", server)+everythingTo)
+	gateway := harness.StartNode(t, fmt.Sprintf("upstreams: { app: { endpoints: [http://%s] } }\n", server)+everythingTo+paths)
 	runGRPCCases(t, server, gateway)
 }
 
-func TestGRPCInteropPassesOverTLS(t *testing.T) {
-	t.Parallel()
+func TestGRPCInteropPassesOverTLS(t *testing.T) { onBothPaths(t, grpcOverTLS) }
+
+func grpcOverTLS(t *testing.T, paths string) {
 	ca := harness.NewCA(t)
 	front, back := ca.Issue("127.0.0.1"), ca.Issue("127.0.0.1")
 	server := serveGRPC(t, grpc.Creds(credentials.NewServerTLSFromCert(&back.TLS)))
@@ -40,7 +49,7 @@ func TestGRPCInteropPassesOverTLS(t *testing.T) {
 listen: [{ address: "127.0.0.1:0", tls: { cert: %q, key: %q } }]
 admin: { listen: 127.0.0.1:0, token: %s }
 upstreams: { app: { endpoints: [https://%s], tls: { ca: %q } } }
-`, front.CertFile, front.KeyFile, harness.AdminToken, server, ca.File)+everythingTo)
+`, front.CertFile, front.KeyFile, harness.AdminToken, server, ca.File)+everythingTo+paths)
 	runGRPCCases(t, server, gateway, "-use_tls", "-use_test_ca", "-ca_file", ca.File)
 }
 

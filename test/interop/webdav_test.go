@@ -16,8 +16,9 @@ import (
 // leastPassed is a little under what x/net/webdav passes by itself, so that two broken runs cannot agree.
 const leastPassed = 90
 
-func TestLitmusGivesTheSameResultsThroughTheGateway(t *testing.T) {
-	t.Parallel()
+func TestLitmusGivesTheSameResultsThroughTheGateway(t *testing.T) { onBothPaths(t, compareLitmus) }
+
+func compareLitmus(t *testing.T, paths string) {
 	direct := litmus(t, serveWebDAV(t))
 	passed := 0
 	for _, result := range direct {
@@ -30,7 +31,7 @@ func TestLitmusGivesTheSameResultsThroughTheGateway(t *testing.T) {
 		t.Fatalf("only %d pass without the gateway:\n%s", passed, strings.Join(direct, "\n"))
 	}
 
-	gateway := harness.Start(t, fmt.Sprintf("upstreams: { app: { endpoints: [%s] } }\n", serveWebDAV(t))+everythingTo)
+	gateway := harness.Start(t, fmt.Sprintf("upstreams: { app: { endpoints: [%s] } }\n", serveWebDAV(t))+everythingTo+paths)
 	through := litmus(t, "http://"+gateway.Address)
 	if len(through) != len(direct) {
 		t.Fatalf("%d results, want %d:\n%s", len(through), len(direct), strings.Join(through, "\n"))
