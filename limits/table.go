@@ -21,7 +21,6 @@ type Table struct {
 	epoch      time.Time
 	shards     [shardCount]shard
 	overflowed atomic.Uint64
-	// sweptBytes is the memory that it took at the last sweep.
 	sweptBytes atomic.Int64
 }
 
@@ -174,8 +173,11 @@ func (t *Table) Sweep() {
 		s.compact(steady)
 		bytes += int64(s.bytes())
 	})
-	heap.grow(int(bytes - t.sweptBytes.Swap(bytes)))
+	t.sweptBytes.Store(bytes)
 }
+
+// Bytes returns the memory that the table took at the last sweep.
+func (t *Table) Bytes() int { return int(t.sweptBytes.Load()) }
 
 // Revise implements Store.
 func (t *Table) Revise(rules Rules) {

@@ -240,14 +240,6 @@ func TestCrowdedWindowsStayInTheirMemoryAndAreAtMostAnEighthLate(t *testing.T) {
 	}
 }
 
-func TestOnlyLargeTablesSlowTheHeapsGrowth(t *testing.T) {
-	for megabytes, want := range map[[2]int]int{{1, 5}: 100, {50, 100}: 50, {70, 75}: 15, {70, 0}: 15, {20, 2000}: 99} {
-		if got := growthFor(megabytes[0]<<20, megabytes[1]<<20); got != want {
-			t.Errorf("tables of %d MB in a heap of %d MB give %d%%, want %d%%", megabytes[0], megabytes[1], got, want)
-		}
-	}
-}
-
 // BenchmarkAMillionKeys reports the heap that a million live keys take, each after so many requests.
 func BenchmarkAMillionKeys(b *testing.B) {
 	window := new(NewWindow(hourly(100)))

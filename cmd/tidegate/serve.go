@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/gateway/admin"
+	"github.com/tidegate/tidegate/internal/heap"
 	"github.com/tidegate/tidegate/internal/listen"
 	"github.com/tidegate/tidegate/telemetry/events"
 )
@@ -45,6 +46,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 	chores.Go(func() { n.pilot.Run(ctx) })
 	chores.Go(func() { n.shareLearning(ctx) })
 	chores.Go(func() { n.gateway.WatchLoad(ctx) })
+	chores.Go(func() { heap.Pace(ctx, n.counting.Local.Bytes) })
 	chores.Go(func() { n.tidy(ctx, reopen) })
 	select {
 	case <-ctx.Done():

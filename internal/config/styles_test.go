@@ -12,9 +12,8 @@ import (
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/tidegate/tidegate/internal/yamldoc"
-
 	"github.com/tidegate/tidegate/internal/testkit"
+	"github.com/tidegate/tidegate/internal/yamldoc"
 )
 
 // hidden is in every secret of these tests, and in nothing else.
