@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"time"
 
@@ -91,6 +92,9 @@ func (a *attempt) run() *gate.Refusal {
 	a.want.Tried = append(a.want.Tried, a.use.Dial)
 	a.send(now)
 
+	if refusal := a.messages.refused(); refusal != nil && refusal.Reason == a.result.Reason {
+		return refusal
+	}
 	switch reason := a.result.Reason; reason {
 	case "":
 		return nil
@@ -156,6 +160,9 @@ func (a *attempt) send(start time.Time) {
 	a.result = gate.Result{Sent: true, EndedBy: record.Gateway, Reason: record.InternalError}
 	a.body.Rewind(a.HTTP)
 	outcome := a.gateway.Forwarder.Forward(writer, a.HTTP, call)
+	if refusal := a.messages.refused(); refusal != nil && outcome.Reason != "" {
+		outcome.Reason, outcome.EndedBy, outcome.Cause = refusal.Reason, record.Gateway, ""
+	}
 
 	a.result, a.cause, a.replying, a.lingers = outcome.Result, outcome.Cause, outcome.Replied, a.lingers || outcome.Lingers
 	if a.errand != nil {
@@ -193,6 +200,8 @@ func (a *attempt) EditRequest(header http.Header) {
 	} else {
 		fields.Set(header, problem.RequestIDHeader, a.Record.RequestID, consumerHeader, a.Record.Consumer)
 	}
+	// The caller may have named them in Connection, to have them dropped.
+	maps.Copy(header, a.Granted.Clone())
 	a.choice.Announce(header)
 	a.route.Rewrite.Announce(a.route.pattern, header)
 	a.spanID = a.gateway.Reporter.Propagate(a.Record.Trace, header)
@@ -207,6 +216,7 @@ func (a *attempt) EditTrailers(trailer http.Header) {
 	dropClaims(trailer, false)
 	a.snapshot.directory.RemoveKeys(trailer, a.snapshot.keyHeaders)
 	a.route.RequestHeaders.Withhold(trailer)
+	a.route.policy.Withhold(trailer)
 }
 
 // Declines implements proxy.Hooks.

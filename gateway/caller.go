@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidegate/tidegate/canary"
 	"github.com/tidegate/tidegate/internal/fields"
+	"github.com/tidegate/tidegate/internal/origin"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
@@ -32,10 +33,8 @@ type caller struct {
 	scheme   string
 }
 
-// identify finds the client: the rightmost address, of the peer and X-Forwarded-For, that is not a trusted
-// proxy. Whatever lies to the left of that, the client may have written.
 func identify(r *http.Request, trusted units.Networks) caller {
-	peer, _ := parseHop(r.RemoteAddr)
+	peer, _ := origin.ParseHop(r.RemoteAddr)
 	c := caller{peer: peer, trusted: trusted.Contains(peer), address: peer, scheme: "http"}
 	if c.peerText, _, _ = strings.Cut(r.RemoteAddr, ":"); !peer.Is4() || strings.HasPrefix(c.peerText, "[") {
 		c.peerText = peer.String()
@@ -50,29 +49,8 @@ func identify(r *http.Request, trusted units.Networks) caller {
 	if proto = strings.ToLower(strings.TrimSpace(proto)); proto == "http" || proto == "https" {
 		c.scheme = proto
 	}
-	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header[forwardedFor], ","), ",")) {
-		if hop = strings.TrimSpace(hop); hop == "" {
-			continue
-		}
-		address, ok := parseHop(hop)
-		if !ok {
-			break
-		}
-		if c.address = address; !trusted.Contains(address) {
-			break
-		}
-	}
+	c.address = origin.Behind(peer, r.Header, trusted)
 	return c
-}
-
-// parseHop reads an address with or without a port and brackets.
-func parseHop(text string) (netip.Addr, bool) {
-	withPort, err := netip.ParseAddrPort(text)
-	address := withPort.Addr()
-	if err != nil {
-		address, err = netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"))
-	}
-	return address.Unmap().WithZone(""), err == nil
 }
 
 // forward writes the headers that tell an upstream about the caller. A trusted proxy's are extended; anyone

@@ -2,11 +2,13 @@ package gateway
 
 import (
 	"net"
+	"net/http"
 	"slices"
 
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/policy"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/telemetry/events"
@@ -26,11 +28,7 @@ func (g *Gateway) Commit(plan *Plan, revision uint64) {
 	next.issuers.Bind(previous.issuers, g.Now, func(issuer string, cause error) {
 		g.Reporter.Announce(events.IssuerChanged{Issuer: issuer, Outcome: events.OutcomeOf(cause)})
 	})
-	for name, rule := range next.rules {
-		if rule.Activity = new(limits.Activity); previous.rules[name] != nil {
-			rule.Activity = previous.rules[name].Activity
-		}
-	}
+	limits.CarryActivity(next.rules, previous.rules)
 	for _, r := range next.routes {
 		g.bindRoute(r, next, previous)
 	}
@@ -45,23 +43,7 @@ func (g *Gateway) Commit(plan *Plan, revision uint64) {
 			l.managed.Stop()
 		}
 	}
-	g.reviseCounters(next, previous)
-}
-
-// reviseCounters tells the stores of each limit whose arithmetic has changed. Counters need no carrying over,
-// since their stores know only names, but one that is idle would expire by the old settings.
-func (g *Gateway) reviseCounters(next, previous *snapshot) {
-	var edited, global limits.Rules
-	for name, rule := range next.rules {
-		// A rule that is new to this process may have saved counters, from other settings.
-		if old := previous.rules[name]; old == nil || !old.SameArithmetic(rule) {
-			if edited = append(edited, rule); old != nil && g.Shared(rule) {
-				global = append(global, rule)
-			}
-		}
-	}
-	g.Local.Revise(edited)
-	g.Global.Revise(global)
+	g.Revise(next.rules, previous.rules)
 }
 
 func (g *Gateway) bindRoute(r *route, snap, previous *snapshot) {
@@ -73,9 +55,16 @@ func (g *Gateway) bindRoute(r *route, snap, previous *snapshot) {
 			Failures: gate.Chain{&limits.Gate{Counting: g.Counting, Rules: limits.Rules{snap.rules[authFailures]}}},
 		}}
 	}
+	if r.policy != nil {
+		after = append(after, &policy.Gate{Policy: r.policy, Asker: g.asker, Screen: func(header http.Header) {
+			dropClaims(header, false)
+			snap.directory.RemoveKeys(header, snap.keyHeaders)
+		}})
+	}
 	r.guards = slices.Concat(gate.Chain{g.protector}, before, identify, after)
-	if len(r.rules) > 0 {
-		r.gates = gate.Chain{&limits.Gate{Counting: g.Counting, Rules: r.rules.InOrder()}}
+	var once limits.Rules
+	if once, r.streamRules = r.rules.ByScope(); len(once) > 0 {
+		r.gates = gate.Chain{&limits.Gate{Counting: g.Counting, Rules: once}}
 	}
 	r.breaker = g.bindBreaker(record.RouteBreakerPrefix+r.name, r.Breaker, events.BreakerChanged{Route: r.name, Upstream: r.Upstream}, snap, previous)
 	r.verdicts = len(before) + len(identify) + len(after) + len(r.rules)

@@ -66,6 +66,9 @@ func (g *Gateway) Explain(ctx context.Context, sample Sample) (Explanation, erro
 	if err != nil {
 		return Explanation{}, err
 	}
+	if len(snap.listeners) == 0 {
+		return Explanation{}, errors.New("this node has only the rate limit service, and no routes")
+	}
 	index, err := g.listenerFor(snap, sample.Listener, r)
 	if err != nil {
 		return Explanation{}, err

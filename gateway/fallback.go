@@ -72,7 +72,7 @@ func (p *planner) fallbacks(r *route, routeAt *check.Field) {
 // upstream gets only a request that may be sent again, and a gRPC caller could not read a fixed reply.
 func (req *request) fallbackFor(reason record.Reason, sent bool) *fallback {
 	f := req.route.fallbacks[troubles[reason]]
-	if f == nil || req.fellBack || req.replying || f.service != nil && !req.repeatable(sent) || f.fixed != nil && problem.IsGRPC(req.HTTP) {
+	if f == nil || req.fellBack || req.replying || req.messages.refused() != nil || f.service != nil && !req.repeatable(sent) || f.fixed != nil && problem.IsGRPC(req.HTTP) {
 		return nil
 	}
 	if f.service != nil && f.service.provider != nil && !req.canCarryTo(f.service) {

@@ -18,6 +18,7 @@ import (
 	"github.com/tidegate/tidegate/canary/rollout"
 	"github.com/tidegate/tidegate/gateway/proxy"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/policy"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/limits/llm"
@@ -57,6 +58,7 @@ type Gateway struct {
 	unknownProxies proxyWatch
 	protector      *protect.Protector
 	copier         *copier
+	asker          *policy.Asker
 	// callMemory is what the bodies of calls to models hold.
 	callMemory llm.Memory
 	// committing orders commits, each of which carries state over from the one before.
@@ -73,7 +75,7 @@ type Gateway struct {
 
 // New returns a gateway that has no routes until the first commit.
 func New(options Options) *Gateway {
-	g := &Gateway{Options: options, copier: newCopier()}
+	g := &Gateway{Options: options, copier: newCopier(), asker: policy.NewAsker(options.Now)}
 	g.protector = protect.New(g.Now, g.announceLoad)
 	g.current.Store(emptySnapshot())
 	g.steer(g.current.Load())
@@ -83,6 +85,7 @@ func New(options Options) *Gateway {
 // Close stops what works in the background.
 func (g *Gateway) Close() {
 	g.copier.close()
+	g.asker.Close()
 	g.current.Load().stopChecks()
 	for _, l := range g.current.Load().listeners {
 		l.managed.Stop()

@@ -110,7 +110,7 @@ func (req *request) checkReadings(query *routes.Request) *gate.Refusal {
 		return nil // nobody else will read the path
 	}
 	var contained bool
-	if req.upstreamPath, contained = r.Rewrite.Target(req.subject()); !contained || r.callsModels() && routes.Climbs(req.upstreamPath) {
+	if req.upstreamPath, contained = r.Rewrite.Target(req.subject()); !contained || (r.callsModels() || r.policy != nil) && routes.Climbs(req.upstreamPath) {
 		return &gate.Refusal{Reason: record.AmbiguousPath, Rule: r.name}
 	}
 	if !req.listener.guarded {
@@ -136,7 +136,7 @@ func (req *request) checkReadings(query *routes.Request) *gate.Refusal {
 // A route that replies with an error is there to keep requests out, so it counts as a guard.
 func (r *route) lacksGuardOf(other *route) bool {
 	return len(other.methods) > 0 && !auth.Within(r.methods, other.methods) ||
-		!r.Allow.Implies(other.Allow) ||
+		!r.Allow.Implies(other.Allow) || !r.policy.Implies(other.policy) ||
 		slices.ContainsFunc(other.Limits, func(name string) bool { return !slices.Contains(r.Limits, name) }) ||
 		other.fixed != nil && other.fixed.Status >= http.StatusBadRequest
 }

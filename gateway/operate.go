@@ -74,9 +74,6 @@ func (g *Gateway) Limit(name string) (*limits.Rule, error) {
 // Directory returns the consumers in the settings.
 func (g *Gateway) Directory() *auth.Directory { return g.current.Load().directory }
 
-// Shared reports whether a rule's counters are in Redis, and so the same from every node.
-func (g *Gateway) Shared(rule *limits.Rule) bool { return g.StoreOf(rule) != limits.Store(g.Local) }
-
 // Lay puts the operating state into effect. Calls must not overlap. The first is given what the node had when it last
 // stopped, whose adjustments it has already made.
 func (g *Gateway) Lay(items overlay.Items) {

@@ -50,7 +50,7 @@ func (g *Gateway) Outlines() (outlines []Outline, revision uint64) {
 func (r *route) outline() Outline {
 	o := Outline{
 		Name: r.name, Hosts: words(r.Match.Hosts), Methods: words(r.Match.Methods), Models: words(r.Match.Models), Form: "regex", Pattern: r.pattern.String(),
-		Headers: slices.Sorted(maps.Keys(r.Match.Headers)), Priority: r.Priority, Gates: slices.Concat(r.guardLinks(), r.limitLinks()), Answer: "redirect",
+		Headers: slices.Sorted(maps.Keys(r.Match.Headers)), Priority: r.Priority, Gates: slices.Concat(r.guardLinks(), r.policyLinks(), r.limitLinks()), Answer: "redirect",
 	}
 	if r.Match.IsPrefix() {
 		o.Form = "prefix"
@@ -83,6 +83,13 @@ func (r *route) guardLinks() (links []Link) {
 		who = append(who[:maxAllowed], "and "+strconv.Itoa(len(who)-maxAllowed)+" more")
 	}
 	return slices.Insert(links, place, Link{Gate: record.Allow, Rule: r.name, Summary: strings.Join(who, ", ")})
+}
+
+func (r *route) policyLinks() []Link {
+	if r.policy == nil {
+		return nil
+	}
+	return []Link{{Gate: record.Policy, Rule: r.name, Summary: r.policy.Style()}}
 }
 
 func (r *route) limitLinks() (links []Link) {

@@ -31,7 +31,7 @@ type Plan struct {
 // Has reports whether the plan can still produce a series of metrics.
 func (p *Plan) Has(series telemetry.Series) bool {
 	r := p.snapshot.routes[series.Route]
-	return r != nil && r.Upstream == series.Upstream && (series.Release == "" || r.service.releases[series.Release] != nil)
+	return p.snapshot.hasMeshRoute(series.Route) || r != nil && r.Upstream == series.Upstream && (series.Release == "" || r.service.releases[series.Release] != nil)
 }
 
 // Prepare checks a document and builds all that follows from it. It reads the files that the document names,
@@ -59,7 +59,7 @@ func Prepare(doc *config.Document) (*Plan, error) {
 		p.snapshot.routes[name] = p.route(name, doc.Routes[name], at)
 		ordered = append(ordered, p.snapshot.routes[name])
 	}
-	if len(doc.Routes) == 0 {
+	if p.mesh(); len(doc.Routes) == 0 && !doc.At.Key("rls").Present() {
 		doc.At.Key("routes").Errorf("there are no routes, so every request would get 404; add at least one")
 	}
 	p.listeners(ordered)

@@ -233,10 +233,6 @@ func split(keys string) string {
 
 func rolling(keys string) string { return split("rollout: { " + keys + " }") }
 
-func TestASettingThatDoesNothingYetIsRefusedByName(t *testing.T) {
-	expectOneMessage(t, file("rls: { listen: :8081 }", "", ""), `"rls" is not available`)
-}
-
 func TestVariablesAreExpandedOnceAndAfterParsing(t *testing.T) {
 	for typed, want := range map[string]auth.Token{
 		"${TOKEN}": "a: #b ${HOST}", "pa$word": "pa$word", "$HOST": "$HOST", "$${HOST}": "${HOST}", "x${HOST}y${HOST}": "x127.0.0.1y127.0.0.1",

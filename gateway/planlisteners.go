@@ -65,7 +65,7 @@ func (p *planner) furnish(l *listener, own []*route, at *check.Field) {
 	for i, r := range own {
 		l.serves[r.name], l.routesByModel = true, l.routesByModel || len(r.Match.Models) > 0
 		matches[i] = routes.Route{
-			Name: r.name, Match: r.Match, Guarded: len(r.methods) > 0 || r.Allow != nil, CORS: r.cors != nil,
+			Name: r.name, Match: r.Match, Guarded: len(r.methods) > 0 || r.Allow != nil || r.policy != nil, CORS: r.cors != nil,
 			At: p.At.Key("routes").Key(r.name).Key("match"),
 		}
 		if (&route{}).lacksGuardOf(r) {

@@ -22,6 +22,7 @@ func (p *planner) route(name string, settings config.Route, at *check.Field) *ro
 	r := &route{Route: settings, name: name, pattern: settings.Match.Pattern()}
 	at.Require("match", "{ prefix: / }")
 	p.guards(r, at)
+	r.policy = r.Policy.Load(name, at.Key("policy"), p.Files)
 	p.destination(r, at)
 	p.limits(r, at)
 	p.models(r, at)
@@ -135,6 +136,8 @@ func (p *planner) limits(r *route, at *check.Field) {
 			continue
 		case listed[name]:
 			field.Errorf("%s is listed twice", field.Word())
+		case rule.IsOnStreams() && (!at.Key("upstream").Present() || r.callsModels()):
+			field.Errorf("%s counts %s within gRPC calls, which this route does not forward", field.Word(), rule.Policy.Unit)
 		default:
 			r.rules = append(r.rules, rule)
 		}

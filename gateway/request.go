@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/tidegate/tidegate/canary"
 	"github.com/tidegate/tidegate/internal/gate"
@@ -38,6 +39,8 @@ type request struct {
 	body *retry.Body
 	// call is nil unless the route, or the search for it, has to do with a language model.
 	call *modelCall
+	// messages is nil unless limits count within the call.
+	messages *messageMeter
 	// drawn is nil unless a mirror has drawn the request.
 	drawn *drawnForMirror
 	// fellBack is set once one of the route's fallbacks has taken over.
@@ -75,8 +78,10 @@ func (g *Gateway) serve(snap *snapshot, l *listener, w http.ResponseWriter, r *h
 	if req.listener = l; len(snap.trusted) == 0 {
 		g.unknownProxies.observe(req.caller.peer, r.Header, g.Reporter)
 	}
+	var wait time.Duration
 	if refusal := req.runGuarded(); refusal != nil {
 		req.refuse(refusal)
+		wait = refusal.RetryAfter
 	}
 	rec, replying := req.report(), req.replying
 	if !req.lingers {
@@ -85,7 +90,7 @@ func (g *Gateway) serve(snap *snapshot, l *listener, w http.ResponseWriter, r *h
 	}
 	if rec.Reason != "" && (replying || rec.Reason == record.ClientLeft) {
 		if problem.IsGRPC(r) {
-			problem.EndCall(w, rec.Reason, rec.Rule, replying)
+			problem.EndCall(w, gate.Refusal{Reason: rec.Reason, Rule: rec.Rule, RetryAfter: wait}, replying)
 			return
 		}
 		// Returning would end the reply as if it were whole, or send an empty 200.
@@ -125,6 +130,7 @@ func (req *request) runGuarded() (refusal *gate.Refusal) {
 			refusal, req.lingers = &gate.Refusal{Reason: record.InternalError}, true
 		}
 		req.call.letGo()
+		req.messages.close(&req.Request)
 	}()
 	return req.run()
 }
@@ -160,6 +166,10 @@ func (req *request) run() *gate.Refusal {
 		return req.fallBack(refusal)
 	}
 	if s := req.route.service; s != nil {
+		if refusal := req.meterMessages(); refusal != nil {
+			req.ended = refused(refusal)
+			return refusal
+		}
 		req.drawForMirror()
 		refusal := req.forward(s, req.assigned)
 		if refusal != nil {

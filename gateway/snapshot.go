@@ -13,11 +13,13 @@ import (
 	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/policy"
 	"github.com/tidegate/tidegate/internal/retry"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/internal/units"
 	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/limits"
+	"github.com/tidegate/tidegate/limits/descriptor"
 	"github.com/tidegate/tidegate/limits/llm"
 	"github.com/tidegate/tidegate/limits/llm/provider"
 	"github.com/tidegate/tidegate/limits/protect"
@@ -32,14 +34,16 @@ type snapshot struct {
 	routes    map[string]*route
 	services  map[string]*service
 	rules     map[string]*limits.Rule
-	trusted   units.Networks
-	dns       upstream.DNS
-	protect   protect.Settings
-	fastPaths config.FastPaths
-	llm       llm.Shared
-	lanes     *canary.Lanes
-	directory *auth.Directory
-	issuers   auth.Issuers
+	// descriptors is nil without `rls`.
+	descriptors *descriptor.Rules
+	trusted     units.Networks
+	dns         upstream.DNS
+	protect     protect.Settings
+	fastPaths   config.FastPaths
+	llm         llm.Shared
+	lanes       *canary.Lanes
+	directory   *auth.Directory
+	issuers     auth.Issuers
 	// keyHeaders is every header in which some route takes an API key.
 	keyHeaders []string
 	// waiting is set while a node of a fleet has no routes.
@@ -78,6 +82,7 @@ type route struct {
 	methods    []auth.Method
 	keyHeaders []string
 	cors       *edit.CORS
+	policy     *policy.Policy
 	rules      limits.Rules
 	// service is nil if the gateway answers by itself: with fixed, or else with a redirect.
 	service   *service
@@ -88,7 +93,9 @@ type route struct {
 
 	// guards protect the node, and identify and let in the caller, before a release is assigned; gates are the limits, after.
 	guards, gates gate.Chain
-	breaker       *breaker.Breaker
+	// streamRules is those of its rules that count within a gRPC call.
+	streamRules limits.Rules
+	breaker     *breaker.Breaker
 	// verdicts is how many a request usually gets.
 	verdicts int
 }

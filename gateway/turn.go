@@ -64,7 +64,7 @@ func (a *attempt) authorize(header http.Header) {
 // Receive implements proxy.Hooks. It learns what the reply says of the account, and has its usage read as it passes.
 func (a *attempt) Receive(res *http.Response) error {
 	e, t := a.errand, a.turn
-	if e == nil {
+	if a.messages.watch(res); e == nil {
 		return nil
 	}
 	var failure []byte

@@ -16,6 +16,18 @@ type Per string
 // Choices lists the periods.
 func (Per) Choices() []string { return []string{"minute", "hour", "day", "week", "month"} }
 
+// Periods that follow one another from the Unix epoch, whatever the calendar says. Settings cannot name them.
+const (
+	PerSecond  Per = "second"
+	Per7Days   Per = "7-day window"
+	Per30Days  Per = "30-day window"
+	Per365Days Per = "365-day window"
+)
+
+const day = 24 * time.Hour
+
+var fixedLengths = map[Per]time.Duration{PerSecond: time.Second, Per7Days: 7 * day, Per30Days: 30 * day, Per365Days: 365 * day}
+
 // Zone is a time zone's name.
 type Zone string
 
@@ -63,7 +75,10 @@ func (c *Calendar) String() string {
 
 // Longest returns a length that no period exceeds.
 func (c *Calendar) Longest() time.Duration {
-	const day, clockChange = 24 * time.Hour, 2 * time.Hour
+	const clockChange = 2 * time.Hour
+	if length := fixedLengths[c.Per]; length > 0 {
+		return length
+	}
 	switch c.Per {
 	case "minute":
 		return time.Minute
@@ -96,6 +111,9 @@ func (c *Calendar) Around(at int64) [4]int64 {
 }
 
 func (c *Calendar) find(at int64) (start, end int64) {
+	if length := fixedLengths[c.Per].Microseconds(); length > 0 {
+		return at - at%length, at - at%length + length
+	}
 	t := time.UnixMicro(at).In(c.location)
 	year, month, day := t.Date()
 	switch c.Per {

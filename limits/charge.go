@@ -1,6 +1,7 @@
 package limits
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -17,6 +18,10 @@ type charge struct {
 	Claim
 	rule    *Rule
 	subject Subject
+	// values is a tally's key.
+	values []string
+	// reservation is the id of one that the request names for the counter, and remark says what became of that.
+	reservation, remark string
 	// skipped says why the rule does not apply, and reason why it refuses or, as a shadow, would.
 	skipped string
 	reason  record.Reason
@@ -46,15 +51,28 @@ func (b *bill) discard() {
 // open reports whether the counter has yet to be asked.
 func (c *charge) open() bool { return !c.judged && c.skipped == "" && c.reason == "" }
 
-func (c *charge) price(facts *expression.Facts) {
+func (c *charge) keyValues(room []string, req *gate.Request) (values []string, found bool) {
+	if c.rule.tallies {
+		return c.values, true
+	}
+	return c.rule.values(room, req)
+}
+
+func (c *charge) queueIfRoom() {
 	if c.rule.Activity.queued.Load() < maxQueued {
 		c.Within = c.Policy.Wait
 	}
-	if c.Reserves {
+}
+
+func (c *charge) price(facts *expression.Facts) {
+	if c.queueIfRoom(); c.Reserves {
 		c.reserve(facts)
 		return
 	}
-	cost, valid := c.rule.Cost.of(facts)
+	c.setCost(c.rule.Cost.of(facts))
+}
+
+func (c *charge) setCost(cost int64, valid bool) {
 	switch c.Cost, c.badCost = cost, !valid; {
 	case cost == 0:
 		c.skipped = "it costs nothing"
@@ -69,6 +87,8 @@ func (c *charge) accept(grant Grant, refused bool) {
 	switch c.grant, c.judged = grant, true; {
 	case grant.Unavailable:
 		c.reason = record.LimitUnavailable
+	case refused && c.rule.tallies:
+		c.reason = record.RateLimited
 	case refused:
 		c.reason = refusalReasons[c.Policy.Kind]
 	}
@@ -176,7 +196,7 @@ func (c *charge) report(req *gate.Request, refused bool, now func() time.Time) {
 		counts.Stricter = 1
 	}
 	c.rule.Activity.note(now(), c.subject, func() string {
-		values, _ := c.rule.values(nil, req)
+		values, _ := c.keyValues(nil, req)
 		return c.rule.label(values)
 	}, counts)
 }
@@ -187,7 +207,7 @@ var causes = map[record.Reason]string{
 }
 
 func (c *charge) verdict(at time.Time) record.Verdict {
-	v := record.Verdict{Gate: c.rule.gate(), Rule: c.rule.Name, Outcome: record.Passed, Unit: c.rule.Policy.Unit, Shadow: c.shadow, Overridden: c.overridden, Cause: causes[c.reason]}
+	v := record.Verdict{Gate: c.rule.gate(), Rule: c.rule.Name, Outcome: record.Passed, Unit: c.rule.Policy.Unit, Shadow: c.shadow, Overridden: c.overridden, Cause: cmp.Or(causes[c.reason], c.remark)}
 	if c.skipped != "" {
 		v.Outcome, v.Cause = record.Skipped, c.skipped
 		return v
@@ -210,7 +230,7 @@ func (c *charge) verdict(at time.Time) record.Verdict {
 			v.Key = c.subject.ID()
 		}
 	}
-	if c.grant.Limit > 0 && !c.shadow && (c.rule.Headers == nil || *c.rule.Headers) {
+	if c.grant.Limit > 0 && !c.shadow && !c.rule.IsOnStreams() && (c.rule.Headers == nil || *c.rule.Headers) {
 		v.Quota = c.quota(at)
 	}
 	return v

@@ -31,10 +31,13 @@ func (c *Cost) UnmarshalText(text []byte) error {
 
 // of rounds a fraction up. A cost that is negative, not a number or an error counts as one, and is not valid.
 func (c Cost) of(facts *expression.Facts) (cost int64, valid bool) {
-	if !c.Given() {
-		return 1, true
+	switch {
+	case c.Given():
+		return whole(c.Run(facts), 1)
+	case facts.Request.Cost != nil:
+		return whole(*facts.Request.Cost, 1)
 	}
-	return whole(c.Run(facts), 1)
+	return 1, true
 }
 
 // ofCall returns what a call of those tokens costs a budget. A cost that is not valid gives way to the unit's own. known

@@ -3,8 +3,10 @@ package limits
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/expression"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/record"
 )
@@ -16,6 +18,11 @@ type Counting struct {
 	Global    Store
 	Overrides Overrides
 	Now       func() time.Time
+	// OwnShelf and SharedShelf hold the reservations. The second is nil without Redis.
+	OwnShelf    MemoryShelf
+	SharedShelf Shelf
+
+	revising [256]sync.Mutex
 }
 
 // StoreOf returns the store of a rule's counters.
@@ -29,7 +36,7 @@ func (c *Counting) StoreOf(rule *Rule) Store {
 // Gate applies one route's limits, which are charged all or not at all.
 type Gate struct {
 	*Counting
-	// Rules is as InOrder returns them.
+	// Rules is the first that ByScope returns.
 	Rules Rules
 }
 
@@ -53,7 +60,7 @@ func (g *Gate) admit(ctx context.Context, req *gate.Request, b *bill) *gate.Refu
 	for _, shadows := range []bool{false, true} {
 		for i := range charges {
 			if c := &charges[i]; c.shadow == shadows && c.open() {
-				g.judge(ctx, c, refused || req.Trial != nil, mayAsk)
+				g.judge(ctx, c, req, refused || req.Trial != nil, mayAsk)
 				if !refused && !shadows && c.reason != "" {
 					refused, mayAsk = true, mayAsk || c.rule.Scope == Global
 				}
@@ -73,7 +80,7 @@ func (g *Gate) admit(ctx context.Context, req *gate.Request, b *bill) *gate.Refu
 // recallRefusal keeps a caller who is known to be blocked from touching any other limit, even for a moment.
 func (g *Gate) recallRefusal(charges charges) bool {
 	for i := 1; i < len(charges); i++ {
-		if c := &charges[i]; c.open() && !c.shadow && c.rule.Scope == Global {
+		if c := &charges[i]; c.open() && !c.shadow && c.rule.Scope == Global && c.reservation == "" {
 			if grant, sure := g.Global.Recall(c.Claim); sure {
 				c.accept(grant, true)
 				return true
@@ -83,52 +90,63 @@ func (g *Gate) recallRefusal(charges charges) bool {
 	return false
 }
 
-func (g *Gate) judge(ctx context.Context, c *charge, onlyLook, mayAsk bool) {
+// judge asks a charge's counter. req is nil for one that no request has made.
+func (c *Counting) judge(ctx context.Context, ch *charge, req *gate.Request, onlyLook, mayAsk bool) {
+	if ch.reservation != "" && c.draw(ctx, ch, req, onlyLook) {
+		return
+	}
 	var grant Grant
-	switch store := g.StoreOf(c.rule); {
+	switch store := c.StoreOf(ch.rule); {
 	case !onlyLook:
-		grant = store.Take(ctx, c.Claim)
-		c.accept(grant, grant.Undo == nil)
+		grant = store.Take(ctx, ch.Claim)
+		ch.accept(grant, grant.Undo == nil)
 		return
 	case mayAsk:
-		grant, _ = store.Do(ctx, c.Claim, Look)
+		grant, _ = store.Do(ctx, ch.Claim, Look)
 	default:
-		grant, _ = store.Recall(c.Claim)
+		grant, _ = store.Recall(ch.Claim)
 	}
-	c.accept(grant, grant.Unavailable || grant.Wait > micros(c.Within))
+	ch.accept(grant, grant.Unavailable || grant.Wait > micros(ch.Within))
 }
 
 // charges returns what each rule makes of the request, before any counter is looked at.
 func (g *Gate) charges(req *gate.Request, b *bill) charges {
 	b.charges, b.facts.Request = slices.Grow(b.charges, len(g.Rules))[:len(g.Rules)], req
-	all, facts := b.charges, &b.facts
 	for i, rule := range g.Rules {
-		c := &all[i]
-		c.rule, c.shadow = rule, rule.Mode == Shadow
-		// A caller who could cause an error must not escape the limit.
-		if !rule.When.Holds(facts, true) {
-			c.skipped = "its condition does not hold"
-			continue
+		c := &b.charges[i]
+		c.rule = rule
+		if g.prepare(c, &b.facts); rule.IsBudget() && req.Forecast == nil && c.skipped != conditionFails {
+			c.skipped, c.reason = "the path is free", ""
 		}
-		var stack [4]string
-		values, found := rule.values(stack[:0], req)
-		c.subject = rule.subject(values, req.Record.Tier, req.Record.Client)
-		c.shadow = !rule.enforces(c.subject.Key)
-		c.Claim, c.overridden = g.Claim(rule, c.subject)
-		switch {
-		case rule.IsBudget() && req.Forecast == nil:
-			c.skipped = "the path is free"
-		case !found && rule.OnMissingKey == skipMissing:
-			c.skipped = "the request lacks its key"
-		case !found && rule.OnMissingKey == denyMissing:
-			c.reason = record.MissingKey
-		case c.Policy == nil:
-			c.skipped = "unlimited"
-		default:
-			c.price(facts)
+		if c.open() {
+			c.price(&b.facts)
 		}
 	}
-	return all
+	return b.charges
+}
+
+const conditionFails, unlimited = "its condition does not hold", "unlimited"
+
+// prepare finds the counter of a charge that has its rule, or else why it has none.
+func (c *Counting) prepare(ch *charge, facts *expression.Facts) {
+	rule, req := ch.rule, facts.Request
+	// A caller who could cause an error must not escape the limit.
+	if ch.shadow = rule.Mode == Shadow; !rule.When.Holds(facts, true) {
+		ch.skipped = conditionFails
+		return
+	}
+	var stack [4]string
+	values, found := ch.keyValues(stack[:0], req)
+	ch.subject = rule.subject(values, req.Record.Tier, req.Record.Client)
+	ch.shadow, ch.reservation = !rule.enforces(ch.subject.Key), reservationIn(req.HTTP.Header, ch.subject.Key)
+	switch ch.Claim, ch.overridden = c.Claim(rule, ch.subject); {
+	case !found && rule.OnMissingKey == skipMissing:
+		ch.skipped = "the request lacks its key"
+	case !found && rule.OnMissingKey == denyMissing:
+		ch.reason = record.MissingKey
+	case ch.Policy == nil:
+		ch.skipped = unlimited
+	}
 }
 
 // Claim returns a subject's claim, of cost 1. It has no policy if the subject is unlimited.

@@ -46,6 +46,10 @@ func (o *Overrides) PolicyOf(rule *Rule, s Subject, now func() time.Time) (p *Po
 		case !found || !now().Before(timed.Until):
 		case timed.Unlimited:
 			return nil, true
+		case p.Capacity == 0:
+			closed := *p
+			closed.Capacity = int64(timed.To)
+			return &closed, true
 		case timed.To > 0:
 			return new(p.Times(timed.To * p.Unit.Scale() / p.Allowance())), true
 		default:

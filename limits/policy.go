@@ -124,7 +124,9 @@ func (p *Policy) Memory() time.Duration {
 }
 
 // Lasting reports whether a counter must outlast the process.
-func (p *Policy) Lasting() bool { return p.Kind == Quota || p.Memory() >= time.Hour }
+func (p *Policy) Lasting() bool {
+	return p.Kind == Quota && p.Calendar.Per != PerSecond || p.Memory() >= time.Hour
+}
 
 const (
 	// maxSlots bounds a window's memory. A larger window merges the requests of each 1/maxSlots of its period

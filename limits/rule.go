@@ -28,6 +28,8 @@ type Rule struct {
 
 	// namespace keeps its counters from those of other limits, and from its own in another unit.
 	namespace string
+	// tallies is set by NewTally.
+	tallies bool
 	// variants has the policies of tiers and exceptions, with nil for one that is unlimited.
 	variants map[string]*Policy
 	// keys and networks lead to the variants of exceptions. lengths is those of the networks, longest first.
@@ -121,7 +123,9 @@ func (r *Rule) addException(text string, at *check.Field) {
 }
 
 // IsBudget reports whether the rule counts what calls to language models use.
-func (r *Rule) IsBudget() bool { return r.Policy.Unit != record.Requests }
+func (r *Rule) IsBudget() bool {
+	return r.Policy.Unit == record.InTokens || r.Policy.Unit == record.InMoney
+}
 
 // HasOneCounter reports whether all callers are counted together, so that there is no key to name.
 func (r *Rule) HasOneCounter() bool { return len(r.Key) == 0 && len(r.Tiers) == 0 }

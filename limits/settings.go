@@ -18,7 +18,9 @@ type Settings struct {
 	Amount
 	Per  Per  `yaml:"per" doc:"The calendar period of a quota. A week starts on Monday."`
 	Zone Zone `yaml:"zone" doc:"The time zone of a quota's calendar, such as Europe/Berlin. UTC if left out."`
-	Unit Unit `yaml:"unit" doc:"What is counted: requests (default), or the tokens or the money that calls to language models use."`
+	Unit Unit `yaml:"unit" doc:"What is counted: requests (default); the tokens or the money of calls to language models; or the messages or the bytes within gRPC calls."`
+
+	Direction Direction `yaml:"direction" doc:"Whose messages or bytes are counted: in, from the caller; out, to the caller; or both together (default)."`
 
 	Scope        Scope         `yaml:"scope" doc:"local (default): each node counts alone. global: nodes count together in Redis."`
 	Key          selector.List `yaml:"key" doc:"The selectors whose values each get a counter. Left out, all callers share one."`
@@ -68,7 +70,7 @@ type Unit string
 
 // Choices lists the units.
 func (Unit) Choices() []string {
-	return []string{"requests", string(record.InTokens), string(record.InMoney)}
+	return []string{"requests", string(record.InTokens), string(record.InMoney), string(record.InMessages), string(record.InBytes)}
 }
 
 func (u Unit) counted() record.Unit {
@@ -205,10 +207,29 @@ func (s *Settings) check(at *check.Field) string {
 	if field := at.Key("cost"); s.Unit.counted() == record.Requests && at.Key("unit").Known() && s.Cost.Reads("output_tokens", "cached_tokens", "spend") {
 		field.Errorf("needs `unit: tokens` or `unit: money`, since it reads what only the reply can tell")
 	}
+	s.checkStreams(at, kind)
 	if s.Mode == Shadow && s.Enforce != nil {
 		at.Key("enforce").KeyErrorf(`"enforce" cannot be used with ` + "`mode: shadow`; keep one of them")
 	}
 	return kind
+}
+
+func (s *Settings) checkStreams(at *check.Field, kind string) {
+	if !at.Key("unit").Known() {
+		return
+	}
+	const units = "`unit: messages` or `unit: bytes`"
+	within := s.Unit.counted() == record.InMessages || s.Unit.counted() == record.InBytes
+	onlyWith(at, within, units, "direction")
+	if s.Key.Has(selector.Stream) && !within {
+		at.Key("key").Errorf("has `stream`, which needs " + units)
+	}
+	if field := at.Key("cost"); within && field.Present() {
+		field.KeyErrorf(`"cost" cannot be used with `+"`unit: %s`, since messages are not read", s.Unit)
+	}
+	if within && kind == "concurrency" {
+		at.Key("unit").Errorf("%s needs a `rate` or a `quota`; `concurrency` without a unit limits open streams", at.Key("unit").Word())
+	}
 }
 
 // policy returns that of an amount of the limit.

@@ -11,9 +11,11 @@ import (
 type Store interface {
 	// Take charges a claim if there is room. It waits for the store, and never for room.
 	Take(ctx context.Context, claim Claim) Grant
-	// Do is for Look, Credit and Clear, with the claim's cost as their count. If the store is failing, Look answers
-	// as Take would, and the others fail.
+	// Do is for Look, Force, Credit and Clear, with the claim's cost as their count. If the store is failing, Look and
+	// Force go to the counter that Take would, and the others fail.
 	Do(ctx context.Context, claim Claim, verb Verb) (Grant, error)
+	// Correct adds to what any node has charged with a stamp, room or no room, or takes part of it back.
+	Correct(claim Claim, by, stamp int64)
 	// Recall returns how the claim is known to stand, without leaving the process. If sure, Take would refuse.
 	Recall(claim Claim) (grant Grant, sure bool)
 	// Adjusted tells every node's store of an operator's Credit or Clear. A store that the nodes share is also given
@@ -43,6 +45,8 @@ type Grant struct {
 	// Correct is set beside Undo for a claim that reserves, unless it holds places, and may be called instead. It adds
 	// to the charge, room or no room, or takes part of it back. It never waits.
 	Correct func(by int64)
+	// Stamp is set beside Correct, unless the answer is Alone.
+	Stamp int64
 	// Delay is how long a request that was charged must wait for its turn.
 	Delay time.Duration
 	// Alone marks an answer that stands in for Redis's, and Unavailable a refusal for want of it.

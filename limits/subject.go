@@ -83,7 +83,7 @@ func (r *Rule) label(values []string) string {
 		switch s := r.Key[i]; s.Kind {
 		case selector.Cookie:
 			return ""
-		case selector.Header, selector.Query, selector.Param, selector.Claim:
+		case selector.Header, selector.Query, selector.Param, selector.Claim, selector.Entry:
 			if secret.InHeader(s.Name, value) && s.Name != "sub" || strings.EqualFold(s.Name, "session") {
 				return ""
 			}

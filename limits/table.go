@@ -91,13 +91,13 @@ func (t *Table) Take(_ context.Context, claim Claim) Grant {
 		portion := result.Portions[0]
 		grant.Delay, grant.Undo = portion.After, func() { t.Correct(claim, -portion.Count, portion.Stamp) }
 		if claim.Reserves {
-			grant.Correct = func(by int64) { t.Correct(claim, by, portion.Stamp) }
+			grant.Stamp, grant.Correct = portion.Stamp, func(by int64) { t.Correct(claim, by, portion.Stamp) }
 		}
 	}
 	return grant
 }
 
-// Correct changes what was charged with a stamp. It goes by the policy that the counter now has. The claim's may since
+// Correct implements Store. It goes by the policy that the counter now has. The claim's may since
 // have been edited, and would forget what has been used under the new one.
 func (t *Table) Correct(claim Claim, by, stamp int64) {
 	if claim.Policy.Kind != Concurrency {

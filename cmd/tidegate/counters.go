@@ -2,12 +2,14 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/files"
 	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/limits"
 	"github.com/tidegate/tidegate/limits/global"
@@ -19,10 +21,16 @@ const maxOwedKeys = 1 << 18
 
 func (n *node) openCounters() error {
 	n.saveError.Store(new(error))
-	n.closers = append(n.closers, n.saveCounters)
 	local, err := n.savedTable(limits.DefaultMaxKeys, n.data.Counters())
-	if n.counting = (&limits.Counting{Local: local, Global: local, Now: time.Now}); err != nil || n.started.Redis.URL == "" {
+	if err != nil {
 		return err
+	}
+	n.counting = &limits.Counting{Local: local, Global: local, Now: time.Now}
+	if err := n.counting.OwnShelf.Restore(n.data.Reservations()); err != nil {
+		return fmt.Errorf("data_dir: %w", err)
+	}
+	if n.closers = append(n.closers, n.saveCounters); n.started.Redis.URL == "" {
+		return nil
 	}
 	owed, err := n.savedTable(maxOwedKeys, n.data.Owed())
 	if err != nil {
@@ -35,7 +43,7 @@ func (n *node) openCounters() error {
 			n.reporter.Announce(events.RedisChanged{Up: cause == nil, Cause: events.OutcomeOf(cause).Cause})
 		},
 	}); err == nil {
-		n.counting.Global, n.closers = n.redis, append(n.closers, n.redis.Close)
+		n.counting.Global, n.counting.SharedShelf, n.closers = n.redis, n.redis.Shelf, append(n.closers, n.redis.Close)
 	}
 	return err
 }
@@ -63,7 +71,22 @@ func (n *node) saveCounters() {
 	for _, saver := range n.savers {
 		err = errors.Join(err, saver.Save())
 	}
+	err = errors.Join(err, n.counting.OwnShelf.Save(func(content []byte) error { return files.Replace(n.data.Reservations(), content) }))
 	if before := *n.saveError.Swap(&err); err != nil && before == nil {
 		n.log.Warn("data_dir", "error", err)
+	}
+}
+
+func (n *node) expireReservations(ctx context.Context) {
+	for ticks := time.Tick(sweepEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			n.counting.Expire(ctx, func(name string) *limits.Rule {
+				rule, _ := n.gateway.Limit(name) // nil if it is gone
+				return rule
+			})
+		}
 	}
 }

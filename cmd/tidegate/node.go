@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -20,6 +21,7 @@ import (
 	"github.com/tidegate/tidegate/gateway/control"
 	"github.com/tidegate/tidegate/gateway/proxy"
 	"github.com/tidegate/tidegate/gateway/releases"
+	"github.com/tidegate/tidegate/gateway/rls"
 	"github.com/tidegate/tidegate/internal/broker"
 	"github.com/tidegate/tidegate/internal/certstore"
 	"github.com/tidegate/tidegate/internal/config"
@@ -65,6 +67,9 @@ type node struct {
 	gateway     *gateway.Gateway
 	public      []*listen.Server
 	admin       *listen.Server
+	// mesh and meshPort are nil without `rls`.
+	mesh        *rls.Site
+	meshPort    *listen.Server
 	connections *listen.Budget
 	hangups     chan os.Signal
 	// closers are run last first.
@@ -173,7 +178,9 @@ func (n *node) openGateway() (err error) {
 	for _, server := range n.public {
 		options.Addresses = append(options.Addresses, server.Address())
 	}
-	n.gateway = gateway.New(options)
+	if n.gateway = gateway.New(options); n.meshPort != nil {
+		n.mesh = rls.New(n.gateway, func() *tls.Config { return n.applied.Load().meshTLS })
+	}
 	n.closers = append(n.closers, options.Forwarder.Close, n.gateway.Close)
 	if n.lookout, err = admin.NewLookout(n.roster, n.gateway, &n.reporter.Callers); err != nil {
 		return err
@@ -188,6 +195,12 @@ func (n *node) openPorts() (err error) {
 		return err
 	}
 	n.closers = append(n.closers, n.admin.Close)
+	if n.started.RLS != nil {
+		if n.meshPort, err = listen.Open("rls.listen", n.started.RLS.Listen, listen.NewBudget(listen.Limits{})); err != nil {
+			return err
+		}
+		n.closers = append(n.closers, n.meshPort.Close)
+	}
 	n.connections = listen.NewBudget(n.started.Connections)
 	for _, address := range n.started.Addresses() {
 		server, err := listen.Open("listen", address, n.connections)

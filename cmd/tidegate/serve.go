@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -20,10 +21,15 @@ const sweepEvery, saveEvery = 5 * time.Second, 2 * time.Second
 // serve runs until ctx is done or a listener fails, then drains and stops.
 func (n *node) serve(ctx context.Context) (err error) {
 	defer n.close()
-	failed := make(chan error, len(n.public)+1)
+	failed := make(chan error, len(n.public)+2)
 	n.serving.Store(true)
 	for i, server := range n.public {
 		go func() { failed <- server.Serve(n.gateway.Site(i)) }()
+	}
+	started := events.NodeStarted{Version: version(), Listen: strings.Join(n.gateway.Addresses, ","), Admin: n.admin.Address()}
+	if n.tellMesh(); n.mesh != nil {
+		started.RLS = n.meshPort.Address()
+		go func() { failed <- n.meshPort.Serve(n.mesh) }()
 	}
 	// The node answers for its records, and counts as one of the fleet, until it has drained.
 	leave := n.roster.Join(n.member)
@@ -36,7 +42,7 @@ func (n *node) serve(ctx context.Context) (err error) {
 	}()
 	reopen := make(chan os.Signal, 1)
 	signal.Notify(reopen, syscall.SIGUSR1)
-	n.reporter.Announce(events.NodeStarted{Version: version(), Listen: strings.Join(n.gateway.Addresses, ","), Admin: n.admin.Address()})
+	n.reporter.Announce(started)
 
 	ctx, stop := context.WithCancel(ctx)
 	var chores sync.WaitGroup
@@ -47,16 +53,25 @@ func (n *node) serve(ctx context.Context) (err error) {
 	chores.Go(func() { n.shareLearning(ctx) })
 	chores.Go(func() { n.gateway.WatchLoad(ctx) })
 	chores.Go(func() { heap.Pace(ctx, n.counting.Local.Bytes) })
+	chores.Go(func() { n.expireReservations(ctx) })
 	chores.Go(func() { n.tidy(ctx, reopen) })
 	select {
 	case <-ctx.Done():
 	case err = <-failed:
 	}
 	n.serving.Store(false)
+	n.tellMesh()
 	stop()
 	chores.Wait()
 	n.drain()
 	return err
+}
+
+// tellMesh keeps the rate limit service's health in step with the node's readiness.
+func (n *node) tellMesh() {
+	if n.mesh != nil {
+		n.mesh.SetReady(n.Ready())
+	}
 }
 
 func (n *node) tidy(ctx context.Context, reopen <-chan os.Signal) {
@@ -81,16 +96,22 @@ func (n *node) tidy(ctx context.Context, reopen <-chan os.Signal) {
 
 // drain follows becoming unready. The delay gives load balancers time to notice that.
 func (n *node) drain() {
-	settings := n.applied.Load().drain
-	for _, server := range n.public {
+	settings, servers := n.applied.Load().drain, slices.Clone(n.public)
+	if n.mesh != nil {
+		servers = append(servers, n.meshPort)
+	}
+	for _, server := range servers {
 		server.WindDown()
 	}
 	n.reporter.Announce(events.NodeStopping{})
 	time.Sleep(time.Duration(settings.Delay))
 	deadline, cancel := context.WithTimeout(context.Background(), settings.Deadline.Or(listen.DefaultDeadline))
 	defer cancel()
+	if n.mesh != nil {
+		n.mesh.EndStreams()
+	}
 	var draining sync.WaitGroup
-	for _, server := range n.public {
+	for _, server := range servers {
 		draining.Go(func() { server.Drain(deadline) })
 	}
 	draining.Wait()

@@ -17,10 +17,10 @@ import (
 
 // applied is what the node itself keeps of the settings that are serving.
 type applied struct {
-	access    admin.Access
-	accessLog telemetry.LogTarget
-	drain     listen.Drain
-	redisTLS  *tls.Config
+	access            admin.Access
+	accessLog         telemetry.LogTarget
+	drain             listen.Drain
+	redisTLS, meshTLS *tls.Config
 	// waiting is set while a node of a fleet has no routes, and generated while it has no token of the operator's.
 	waiting, generated bool
 	adminURL           string
@@ -38,6 +38,7 @@ func (n *node) Stage(doc *config.Document, plan *gateway.Plan) (commit func(revi
 		n.gateway.Commit(plan, revision)
 		commitReporting(plan.Has)
 		previous := cmp.Or(n.applied.Swap(next), &applied{})
+		n.tellMesh()
 		if next.generated && !previous.generated {
 			n.log.Info("admin.token is not set, so the API takes a generated one", "file", n.data.AdminTokenFile())
 		}
@@ -54,7 +55,7 @@ func (n *node) nextApplied(doc *config.Document) (*applied, error) {
 			Operators: doc.Operators, Hosts: doc.Admin.Hosts,
 			Own: []routes.Host{routes.Host(routes.CanonicalHost(n.host)), routes.Host(routes.CanonicalHost(listenHost))},
 		},
-		accessLog: doc.AccessLog, drain: doc.Drain, redisTLS: doc.RedisTLS, waiting: doc.Waiting, generated: len(doc.Operators) == 0,
+		accessLog: doc.AccessLog, drain: doc.Drain, redisTLS: doc.RedisTLS, meshTLS: doc.RLSTLS, waiting: doc.Waiting, generated: len(doc.Operators) == 0,
 		adminURL: adminURL(n.admin.Address(), doc.AdminTLS != nil),
 	}
 	if doc.AdminTLS != nil {

@@ -40,7 +40,7 @@ type Override struct {
 func (s *site) registerLimitActions() {
 	handle(s, operation("reset-usage", "POST /limits/{name}/reset", auth.Admin, "Forget what one key has used"),
 		func(ctx context.Context, in *struct {
-			EntryParams
+			LimitParams
 			ActParams
 			Body KeyParams
 		}) (overlay.Item, error) {
@@ -49,7 +49,7 @@ func (s *site) registerLimitActions() {
 
 	handle(s, operation("top-up", "POST /limits/{name}/top-up", auth.Admin, "Give one key more room, once"),
 		func(ctx context.Context, in *struct {
-			EntryParams
+			LimitParams
 			ActParams
 			Body TopUp
 		}) (overlay.Item, error) {
@@ -58,7 +58,7 @@ func (s *site) registerLimitActions() {
 
 	handle(s, operation("override-limit", "POST /limits/{name}/override", auth.Admin, "Change a limit for a time. It replaces any override of the same key"),
 		func(ctx context.Context, in *struct {
-			EntryParams
+			LimitParams
 			ActParams
 			Body Override
 		}) (overlay.Item, error) {
@@ -67,7 +67,7 @@ func (s *site) registerLimitActions() {
 
 	handle(s, operation("end-override", "DELETE /limits/{name}/override", auth.Admin, "End an override early"),
 		func(ctx context.Context, in *struct {
-			EntryParams
+			LimitParams
 			ActParams
 			KeyParams
 		}) (State, error) {

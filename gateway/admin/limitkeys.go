@@ -12,6 +12,11 @@ import (
 	"github.com/tidegate/tidegate/limits"
 )
 
+// LimitParams names a limit of the settings, or a rule of the rate limit service.
+type LimitParams struct {
+	Name string `path:"name" maxLength:"8192"`
+}
+
 // KeyParams names one of a limit's counters.
 type KeyParams struct {
 	Key  string `json:"key,omitempty" query:"key" maxLength:"4096" doc:"The key's values, separated by commas, or an id. Left out for a limit without a key"`

@@ -24,7 +24,7 @@ type Limit struct {
 	Name   string      `json:"name"`
 	Kind   string      `json:"kind" enum:"window,bucket,quota,concurrency"`
 	Amount string      `json:"amount" doc:"In words, for a caller of no tier"`
-	Unit   record.Unit `json:"unit,omitempty" enum:"tokens,money" doc:"Left out for requests"`
+	Unit   record.Unit `json:"unit,omitempty" enum:"tokens,money,messages,bytes" doc:"Left out for requests"`
 	Scope  string      `json:"scope" enum:"local,global"`
 	Key    string      `json:"key" doc:"Its selectors, separated by commas"`
 	// Enforced is 0 for a shadow.
@@ -57,7 +57,7 @@ type Usage struct {
 	Label      string      `json:"label,omitempty"`
 	Caveat     string      `json:"caveat,omitempty" doc:"Why this may not be the counter that was meant"`
 	Amount     string      `json:"amount" doc:"In words, as it holds for this key now"`
-	Unit       record.Unit `json:"unit,omitempty" enum:"tokens,money" doc:"That of the counters, which count money in millionths. Left out for requests"`
+	Unit       record.Unit `json:"unit,omitempty" enum:"tokens,money,messages,bytes" doc:"That of the counters, which count money in millionths. Left out for requests"`
 	Overridden bool        `json:"overridden,omitempty"`
 	Counters   []Counter   `json:"counters" doc:"Empty if the key is unlimited"`
 	fleet.Coverage
@@ -120,7 +120,7 @@ func (s *site) registerLimits() {
 
 	handle(s, operation("get-limit-activity", "GET /limits/{name}", auth.Viewer, "One limit, with the keys that it has refused most"),
 		func(ctx context.Context, in *struct {
-			EntryParams
+			LimitParams
 			Top int `query:"top" minimum:"0" maximum:"100" default:"20"`
 		}) (Limits, error) {
 			rule, err := s.limit(in.Name)
@@ -132,7 +132,7 @@ func (s *site) registerLimits() {
 
 	handle(s, operation("get-usage", "GET /limits/{name}/usage", auth.Viewer, "What one key has used"),
 		func(ctx context.Context, in *struct {
-			EntryParams
+			LimitParams
 			KeyParams
 		}) (Usage, error) {
 			key, err := s.limitKey(in.Name, in.KeyParams)
@@ -142,6 +142,7 @@ func (s *site) registerLimits() {
 			return s.usage(ctx, key), nil
 		})
 	s.registerLimitActions()
+	s.registerQuota()
 }
 
 func (s *site) limit(name string) (*limits.Rule, error) {

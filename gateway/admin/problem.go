@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humagin"
@@ -29,6 +30,8 @@ type Problem struct {
 	Rule      string          `json:"rule" doc:"The setting that it follows from, if any"`
 	RequestID string          `json:"request_id"`
 	Problems  []check.Problem `json:"problems,omitempty" doc:"Each mistake in a document"`
+	// wait is how long until a limit has room.
+	wait time.Duration
 }
 
 func (p *Problem) Error() string { return p.Detail }
@@ -105,8 +108,8 @@ func asProblem(err error) error {
 func (p *Problem) stamp(header http.Header) {
 	p.RequestID = header.Get(problem.RequestIDHeader)
 	header.Set(problem.ReasonHeader, p.Reason)
-	if p.Status == http.StatusServiceUnavailable {
-		header.Set("Retry-After", "1")
+	if p.Status == http.StatusServiceUnavailable || p.wait > 0 {
+		header.Set("Retry-After", problem.RetryAfter(p.wait))
 	}
 }
 

@@ -145,6 +145,14 @@ func (d *Directory) named(name string) record.Identity {
 	return record.Identity{Consumer: name}
 }
 
+// Vouched returns the identity of a name that another proxy has checked, or none if it is not a usable one.
+func (d *Directory) Vouched(name string) record.Identity {
+	if !usableName(name) {
+		return record.Identity{}
+	}
+	return d.named(name)
+}
+
 // usableName reports whether a name from a token or a certificate can go in a header as it is. It is never
 // shortened or cleaned, since two names might then become one.
 func usableName(name string) bool {

@@ -134,6 +134,3 @@ func printable(text string) string {
 		return unicode.ReplacementChar
 	}, text)
 }
-
-// NotBuilt follows the name of a setting that is planned but does nothing yet, and so is refused.
-const NotBuilt = "is not available in this version of Tidegate"

@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"cmp"
+	"crypto/tls"
 	"io"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/files"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/units"
 	"github.com/tidegate/tidegate/internal/yamldoc"
 	"github.com/tidegate/tidegate/telemetry"
 )
@@ -47,6 +49,8 @@ type Document struct {
 	// Operators is empty if the node is to generate a token. AdminTLS is nil for cleartext.
 	Operators auth.Operators
 	AdminTLS  *listen.TLS
+	// RLSTLS is nil for cleartext.
+	RLSTLS *tls.Config
 
 	env Env
 	// text is what revisions are kept of, and secrets is those of its values that may hold one.
@@ -56,6 +60,9 @@ type Document struct {
 
 // Read is the Reader of the file system. It stops just past the size limit, which decoding then reports.
 func Read(path string) ([]byte, error) {
+	if strings.HasSuffix(path, files.Listing) {
+		return files.List(path)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -106,13 +113,15 @@ func load(name, path string, read Reader, env Env, skip func(key string) bool) (
 }
 
 func (d *Document) decode(report *check.Report, skip func(key string) bool) *check.Field {
-	return d.text.Decode(&d.Settings, report, yamldoc.Options{Env: d.env, Planned: planned, Skip: skip, OnValue: d.noteValue})
+	return d.text.Decode(&d.Settings, report, yamldoc.Options{Env: d.env, Skip: skip, OnValue: d.noteValue})
 }
 
 // settle gives the node settings their defaults and checks them.
 func (d *Document) settle() {
 	listeners := d.At.Key("listen")
-	if len(d.Listen) == 0 {
+	// A node that is only a rate limit service opens no port for traffic.
+	onlyRLS := d.RLS != nil && len(d.Routes) == 0 && d.Source != NATS && !listeners.Present() && d.At.Key("routes").Known()
+	if len(d.Listen) == 0 && !onlyRLS {
 		d.Listen = []listen.Settings{{Address: ":8080"}}
 		if listeners.Present() {
 			listeners.Errorf("is empty; give an address, or remove the key")
@@ -124,7 +133,7 @@ func (d *Document) settle() {
 		d.AdminTLS = (&listen.TLSSettings{KeyPair: *pair}).Load(at, d.Files, nil)
 	}
 	d.Source = cmp.Or(d.Source, File)
-	d.Fleet = cmp.Or(d.Fleet, "tidegate")
+	d.Fleet = cmp.Or(d.Fleet, units.DefaultFleet)
 	d.DataDir = d.Files.Resolve(cmp.Or(d.DataDir, DefaultDataDir))
 	if d.AccessLog.IsPath() {
 		d.AccessLog = telemetry.LogTarget(d.Files.Resolve(string(d.AccessLog)))
@@ -134,6 +143,7 @@ func (d *Document) settle() {
 	listen.CheckSecrets(d.Listen, listeners, d.Source == NATS && d.At.Key("nats").Key("url").Present())
 	d.Connections.Check(d.At.Key("connections"))
 	d.Protect.Check(d.At.Key("protect"))
+	d.settleRLS()
 	addresses := d.Addresses()
 	for i, address := range addresses {
 		switch {
@@ -161,7 +171,7 @@ func (d *Document) IncludedConsumers() (included Consumers, at *check.Field) {
 	if !ok {
 		return included, nil
 	}
-	at = yamldoc.Decode(content, &included, d.Report.Include(d.Files.Resolve(d.ConsumersFile)), yamldoc.Options{Env: d.env, Planned: planned, OnValue: refuseMask})
+	at = yamldoc.Decode(content, &included, d.Report.Include(d.Files.Resolve(d.ConsumersFile)), yamldoc.Options{Env: d.env, OnValue: refuseMask})
 	return included, at
 }
 
@@ -189,6 +199,7 @@ func (s *Settings) needsRestart(running *Settings) (paths [][]string) {
 		"fleet":            s.Fleet != running.Fleet,
 		"admin.listen":     s.Admin.Listen != running.Admin.Listen,
 		"redis":            !reflect.DeepEqual(s.Redis, running.Redis),
+		"rls.listen":       s.RLS.Address() != running.RLS.Address(),
 		"nats":             s.NATS != running.NATS,
 		"tracing.endpoint": s.Tracing.Endpoint != running.Tracing.Endpoint,
 	} {

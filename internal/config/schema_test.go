@@ -37,7 +37,7 @@ func TestTheSchemaTakesAndRefusesWhatTheDecoderDoes(t *testing.T) {
 			"x-a: &a {upstream: u}\nroutes: {r: {<<: *a}}",
 		},
 		false: {
-			"rutes: {}", "routes: {r: {upstrem: u}}", "routes: {r: {x-a: 1}}", "source: git", "source: $${A}", "routes: {r: {auth: [jwt, oauth]}}", "rls: {}",
+			"rutes: {}", "routes: {r: {upstrem: u}}", "routes: {r: {x-a: 1}}", "source: git", "source: $${A}", "routes: {r: {auth: [jwt, oauth]}}",
 			"routes: {r: {retries: [2]}}", "routes: [r]", "routes: {r: u}", "fleet:", "data_dir: ' '", "fleet: [a]", "listen: [~]", "routes: {r: {cors: }}",
 			"routes: {r: {timeout: 5}}", "routes: {r: {max_body: '10'}}", "routes: {r: {compress: 1}}", "auth_failures: {burst: 1.5}", "auth_failures: {rate: 5}",
 			"protect: on", "protect: {cpu: 0.8}", "tracing: {sample: 0.5}", "upstreams: {u: {shed: always}}", "upstreams: {u: {shed: }}", "upstreams: {u: {canary: {sticky: user}}}",
@@ -45,7 +45,7 @@ func TestTheSchemaTakesAndRefusesWhatTheDecoderDoes(t *testing.T) {
 	} {
 		for _, document := range documents {
 			report := check.NewReport("")
-			yamldoc.Decode([]byte(document), new(Settings), report, yamldoc.Options{Planned: planned})
+			yamldoc.Decode([]byte(document), new(Settings), report, yamldoc.Options{})
 			text, _ := json.Marshal(meaning(t, []byte(document)))
 			value, _ := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 			if err := compiled.Validate(value); (err == nil) != valid || (report.Err() == nil) != valid {

@@ -4,7 +4,6 @@ package config
 
 import (
 	"crypto/tls"
-	"reflect"
 
 	"github.com/tidegate/tidegate/breaker"
 	"github.com/tidegate/tidegate/canary"
@@ -14,6 +13,7 @@ import (
 	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/files"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/policy"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/retry"
 	"github.com/tidegate/tidegate/internal/units"
@@ -37,7 +37,7 @@ type Settings struct {
 	DNS            upstream.DNS              `yaml:"dns" doc:"How endpoints' names are looked up."`
 	DataDir        string                    `yaml:"data_dir" doc:"The folder of what the node stores. Default: tidegate-data."`
 	Source         Source                    `yaml:"source" doc:"Where the settings live. Default: file."`
-	Fleet          Fleet                     `yaml:"fleet" doc:"Prefixes Redis keys and NATS subjects and streams. Default: tidegate."`
+	Fleet          units.Fleet               `yaml:"fleet" doc:"Prefixes Redis keys and NATS subjects and streams. Default: tidegate."`
 	TrustedProxies units.Networks            `yaml:"trusted_proxies" doc:"Addresses and networks whose forwarded headers are believed. Default: none."`
 	AccessLog      telemetry.LogTarget       `yaml:"access_log" doc:"stdout, stderr, off or a path. Default: stdout."`
 	Preview        []canary.Previewer        `yaml:"preview" doc:"Who may ask for a release at weight 0: consumers, networks, or anyone. Default: nobody."`
@@ -46,6 +46,7 @@ type Settings struct {
 	Redis          global.Settings           `yaml:"redis" doc:"Where global limits are counted. Default: in this process."`
 	NATS           broker.Settings           `yaml:"nats" doc:"What joins the nodes of a fleet. Default: an embedded server."`
 	Tracing        telemetry.TracingSettings `yaml:"tracing" doc:"Where traces are sent. Default: nowhere."`
+	RLS            *RLS                      `yaml:"rls" doc:"Envoy's rate limit service. Default: off."`
 
 	// RedisTLS is worked out from Redis, and is nil for cleartext.
 	RedisTLS *tls.Config
@@ -119,6 +120,7 @@ type Route struct {
 	Auth         []auth.Method      `yaml:"auth" doc:"How callers prove who they are, of which any one will do. Default: none."`
 	KeyHeader    edit.HeaderName    `yaml:"key_header" doc:"One more header in which an API key is taken. Default: none."`
 	Allow        *auth.Allow        `yaml:"allow" doc:"Who may call. Default: anyone."`
+	Policy       *policy.Settings   `yaml:"policy" doc:"A service that is asked about each request. Default: none."`
 	Limits       []string           `yaml:"limits" doc:"Names of the limits to charge. Default: none."`
 	CORS         *edit.CORSSettings `yaml:"cors" doc:"Answer preflights and replace the upstream's CORS headers. Default: off."`
 	ReplyHeaders edit.Headers       `yaml:"reply_headers" doc:"Changes to the headers of every reply, refusals included."`
@@ -167,9 +169,4 @@ const (
 // Choices lists the troubles.
 func (Trouble) Choices() []string {
 	return []string{string(Shed), string(BreakerOpen), string(Failed), string(Limited)}
-}
-
-// planned lists the keys that are refused by name because nothing acts on them yet.
-var planned = map[reflect.Type][]string{
-	reflect.TypeFor[Settings](): {"rls"},
 }

@@ -40,6 +40,9 @@ func (p Path) Counters() string { return p.join("counters") }
 // Owed returns the file of what was spent while Redis was failing, and has yet to be charged there.
 func (p Path) Owed() string { return p.join("owed") }
 
+// Reservations returns the file of those that are not in Redis.
+func (p Path) Reservations() string { return p.join("reservations.json") }
+
 // AdminTokenFile returns where the generated admin token is kept.
 func (p Path) AdminTokenFile() string { return p.join("admin-token") }
 

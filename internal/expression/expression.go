@@ -33,6 +33,8 @@ type facts struct {
 	Consumer      string   `expr:"consumer"`
 	Groups        []string `expr:"groups"`
 	Tier          string   `expr:"tier"`
+	GRPCService   string   `expr:"grpc_service"`
+	GRPCMethod    string   `expr:"grpc_method"`
 
 	Model        string  `expr:"model"`
 	InputTokens  int     `expr:"input_tokens"`
@@ -63,6 +65,7 @@ func factsOf(req *gate.Request) *facts {
 		Method: strings.ToUpper(req.HTTP.Method), Host: rec.Host, Path: selector.Selector{Kind: selector.Path}.Value(req), IP: rec.Client.String(),
 		ContentLength: int(req.HTTP.ContentLength), Route: rec.Route, Upstream: rec.Upstream, Release: rec.Release,
 		Consumer: rec.Consumer, Groups: rec.Groups, Tier: rec.Tier, Model: rec.Model(),
+		GRPCService: selector.Selector{Kind: selector.GRPCService}.Value(req), GRPCMethod: selector.Selector{Kind: selector.GRPCMethod}.Value(req),
 		Header: read(selector.Header), Cookie: read(selector.Cookie), Query: read(selector.Query), Claim: read(selector.Claim), Param: read(selector.Param),
 		From: func(text string) (bool, error) {
 			network, err := units.ParseNetwork(text)

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tidegate/tidegate/internal/check"
@@ -48,10 +49,7 @@ func (l *Loader) Load(path string, at *check.Field) ([]byte, bool) {
 	}
 	path = l.Resolve(path)
 	content, err := l.Read(path)
-	if l.Used == nil {
-		l.Used = map[string][]byte{}
-	}
-	l.Used[path] = content
+	l.note(path, content)
 	if inPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inPath.Err
 	}
@@ -59,6 +57,45 @@ func (l *Loader) Load(path string, at *check.Field) ([]byte, bool) {
 		at.Errorf("%s cannot be read: %v", at.Word(), err)
 	}
 	return content, err == nil
+}
+
+// Listing, after a folder's path, asks a reader for what List gives. So a folder is watched as a file is.
+const Listing = "/."
+
+// List returns the names in a folder, each ended by a zero byte.
+func List(folder string) ([]byte, error) {
+	entries, err := os.ReadDir(folder)
+	names := []byte{}
+	for _, entry := range entries {
+		names = append(append(names, entry.Name()...), 0)
+	}
+	return names, err
+}
+
+// Expand returns a path as it is or, for a folder, its files that have one of the endings and are not hidden.
+func (l *Loader) Expand(path string, at *check.Field, endings ...string) (paths []string) {
+	folder := l.Resolve(path) + Listing
+	names, err := l.Read(folder)
+	if err != nil || path == "" {
+		return []string{path}
+	}
+	l.note(folder, names)
+	for name := range strings.SplitSeq(string(names), "\x00") {
+		if !strings.HasPrefix(name, ".") && slices.Contains(endings, strings.ToLower(filepath.Ext(name))) {
+			paths = append(paths, filepath.Join(path, name))
+		}
+	}
+	if paths == nil {
+		at.Errorf("the folder %s has no file that ends in %s", at.Word(), strings.Join(endings, ", "))
+	}
+	return paths
+}
+
+func (l *Loader) note(path string, content []byte) {
+	if l.Used == nil {
+		l.Used = map[string][]byte{}
+	}
+	l.Used[path] = content
 }
 
 // LoadKeys is Load for key material, less the byte order mark that some editors put before it.

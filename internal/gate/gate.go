@@ -56,6 +56,10 @@ type Request struct {
 	Record *record.Record
 	// Forecast is nil unless this is a call to a language model that can be metered.
 	Forecast *Forecast
+	// Cost, unless nil, is how many the request counts as in the limits that have no `cost`. Granted is headers for the
+	// upstream. Both come from the route's policy.
+	Cost    *float64
+	Granted http.Header
 	// Trial is set for a request that is only being explained. A gate must then answer as it would, and spend,
 	// hold and learn nothing.
 	Trial *Trial
@@ -83,6 +87,8 @@ type Refusal struct {
 	RetryAfter time.Duration
 	// Detail, if set, is told to the caller instead of the reason's own sentence. It is not recorded.
 	Detail string
+	// Header has more for the reply.
+	Header http.Header
 }
 
 // Result is how a request or an attempt went. The zero value is one that never reached the proxy.

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/record"
 )
 
@@ -17,6 +18,7 @@ const grpcContentType = "application/grpc"
 
 // grpcCodes is not gRPC's own mapping from HTTP, in which 429 is UNAVAILABLE: clients retry that as an outage.
 var grpcCodes = map[int]codes.Code{
+	http.StatusFound:                       codes.Unauthenticated, // a policy's, to a page for signing in
 	http.StatusBadRequest:                  codes.InvalidArgument,
 	http.StatusUnauthorized:                codes.Unauthenticated,
 	http.StatusForbidden:                   codes.PermissionDenied,
@@ -62,35 +64,43 @@ func StatusOfCall(header http.Header) (code int, given bool) {
 func writeGRPC(w http.ResponseWriter, contentType string, problem Details, wait time.Duration) {
 	header := w.Header()
 	header.Set("Content-Type", contentType)
-	setStatus(header, "", problem.Reason, problem.Rule)
+	setStatus(header, "", gate.Refusal{Reason: problem.Reason, Rule: problem.Rule, RetryAfter: wait})
 	header["Content-Length"] = nil // or the caller would find one among the call's trailers
-	if wait > 0 {
-		header.Set("Grpc-Retry-Pushback-Ms", strconv.FormatInt(wait.Milliseconds()+1, 10))
-	}
 	w.WriteHeader(http.StatusOK)
 }
 
 // EndCall gives a status to a gRPC call that cannot be refused any more. A reset would reach the caller as
 // INTERNAL, whatever the reason.
-func EndCall(w http.ResponseWriter, reason record.Reason, rule string, begun bool) {
+func EndCall(w http.ResponseWriter, refusal gate.Refusal, begun bool) {
 	if begun {
-		setStatus(w.Header(), http.TrailerPrefix, reason, rule)
+		setStatus(w.Header(), http.TrailerPrefix, refusal)
 	} else {
-		writeGRPC(w, grpcContentType, Details{Reason: reason, Rule: rule}, 0)
+		writeGRPC(w, grpcContentType, Details{Reason: refusal.Reason, Rule: refusal.Rule}, refusal.RetryAfter)
 	}
 }
 
-func setStatus(header http.Header, prefix string, reason record.Reason, rule string) {
-	meaning := record.Reasons[reason]
+// Status returns a refusal as a gRPC status, with the trailers that go with it.
+func Status(refusal gate.Refusal) (code codes.Code, message string, trailers http.Header) {
+	meaning := record.Reasons[refusal.Reason]
 	code, known := grpcCodes[meaning.Status]
 	if !known {
 		code = codes.Internal
 	}
-	message := fmt.Sprintf("%s: %s", reason, meaning.Detail)
-	if rule != "" {
-		message += " Rule: " + url.PathEscape(rule) + "."
+	message = fmt.Sprintf("%s: %s", refusal.Reason, meaning.Detail)
+	if refusal.Rule != "" {
+		message += " Rule: " + url.PathEscape(refusal.Rule) + "."
 	}
+	if trailers = (http.Header{ReasonHeader: {string(refusal.Reason)}}); refusal.RetryAfter > 0 {
+		trailers.Set("Grpc-Retry-Pushback-Ms", strconv.FormatInt(refusal.RetryAfter.Milliseconds()+1, 10))
+	}
+	return code, message, trailers
+}
+
+func setStatus(header http.Header, prefix string, refusal gate.Refusal) {
+	code, message, trailers := Status(refusal)
 	header.Set(prefix+"Grpc-Status", strconv.Itoa(int(code)))
 	header.Set(prefix+"Grpc-Message", message)
-	header.Set(prefix+ReasonHeader, string(reason))
+	for name, values := range trailers {
+		header[prefix+name] = values
+	}
 }

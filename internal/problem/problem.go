@@ -4,6 +4,7 @@ package problem
 import (
 	"cmp"
 	"encoding/binary"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -66,6 +67,7 @@ func Write(w http.ResponseWriter, r *http.Request, refusal gate.Refusal, request
 	if meaning.Status == http.StatusUnauthorized {
 		header.Set("WWW-Authenticate", `Bearer realm="tidegate"`)
 	}
+	maps.Copy(header, refusal.Header.Clone())
 	fields.Set(header, ReasonHeader, string(refusal.Reason), RequestIDHeader, requestID)
 	if contentType := grpcType(r); contentType != "" {
 		writeGRPC(w, contentType, body, refusal.RetryAfter)

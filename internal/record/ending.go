@@ -58,6 +58,9 @@ const (
 	ProviderKeyRefused  Reason = "provider_key_refused"
 	Unauthenticated     Reason = "unauthenticated"
 	Forbidden           Reason = "forbidden"
+	PolicyDenied        Reason = "policy_denied"
+	PolicyRedirect      Reason = "policy_redirect"
+	PolicyUnavailable   Reason = "policy_unavailable"
 	CORSRefused         Reason = "cors_refused"
 	NoRoute             Reason = "no_route"
 	MethodNotAllowed    Reason = "method_not_allowed"
@@ -107,11 +110,14 @@ var Reasons = map[Reason]Meaning{
 	Untranslatable:      {http.StatusBadRequest, Gateway, "The call cannot be carried over to the provider."},
 	NeverFits:           {http.StatusBadRequest, Gateway, "The call needs more than a budget ever admits."},
 	UnpricedModel:       {http.StatusBadRequest, Gateway, "The model has no price, so it cannot be charged to a budget in money."},
-	Unmetered:           {http.StatusForbidden, Gateway, "The route has a budget, and what this path uses cannot be metered."},
+	Unmetered:           {http.StatusForbidden, Gateway, "The route has a limit on what a call uses, and this one cannot be metered."},
 	ProviderThrottled:   {http.StatusTooManyRequests, Gateway, "The provider takes no more calls for now."},
 	ProviderKeyRefused:  {http.StatusBadGateway, Upstream, "The provider does not accept the gateway's key."},
 	Unauthenticated:     {http.StatusUnauthorized, Gateway, "The request has no valid credentials."},
 	Forbidden:           {http.StatusForbidden, Gateway, "The caller is not allowed to use this route."},
+	PolicyDenied:        {http.StatusForbidden, Gateway, "The route's policy does not allow the request."},
+	PolicyRedirect:      {http.StatusFound, Gateway, "The route's policy sends the caller elsewhere first."},
+	PolicyUnavailable:   {http.StatusServiceUnavailable, Gateway, "The route's policy cannot be checked at the moment."},
 	CORSRefused:         {http.StatusForbidden, Gateway, "The origin, method or headers are not allowed across origins."},
 	NoRoute:             {http.StatusNotFound, Gateway, "No route matches the request."},
 	MethodNotAllowed:    {http.StatusMethodNotAllowed, Gateway, "The path does not take this method."},

@@ -65,6 +65,9 @@ const (
 	Requests Unit = ""
 	InTokens Unit = "tokens"
 	InMoney  Unit = "money"
+	// These are counted within a gRPC call.
+	InMessages Unit = "messages"
+	InBytes    Unit = "bytes"
 )
 
 // Scale returns how many a limit counts for each one that its settings name.
@@ -88,8 +91,8 @@ func (u Unit) Text(count float64) string {
 	switch u {
 	case InMoney:
 		return u.Number(count) + " in money"
-	case InTokens:
-		return u.Number(count) + " tokens"
+	case Requests:
+		return u.Number(count)
 	}
-	return u.Number(count)
+	return u.Number(count) + " " + string(u)
 }

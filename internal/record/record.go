@@ -105,7 +105,7 @@ type Verdict struct {
 	Used       int64  `json:"used,omitempty"`
 	RetryAfter Millis `json:"retry_after_ms,omitempty"`
 	// Unit is that of Limit, Used and Cost. With one, Cost is what was set aside for the call.
-	Unit Unit `json:"unit,omitempty" enum:"tokens,money"`
+	Unit Unit `json:"unit,omitempty" enum:"tokens,money,messages,bytes"`
 	// Cause is a fixed phrase, from a rule that can refuse for more than one.
 	Cause string `json:"cause,omitempty"`
 	// Alone marks a global limit that this node judged by itself because Redis was failing.
@@ -136,6 +136,7 @@ const (
 	Protect     GateKind = "protect"
 	Auth        GateKind = "auth"
 	Allow       GateKind = "allow"
+	Policy      GateKind = "policy"
 	LocalLimit  GateKind = "local_limit"
 	GlobalLimit GateKind = "global_limit"
 	Shed        GateKind = "shed"

@@ -8,8 +8,10 @@ import (
 	"errors"
 	"net/netip"
 	"net/textproto"
+	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -35,6 +37,13 @@ const (
 	Query    Kind = "query"
 	Claim    Kind = "claim"
 	Param    Kind = "param"
+
+	GRPCService Kind = "grpc_service"
+	GRPCMethod  Kind = "grpc_method"
+	// Stream is different for each request.
+	Stream Kind = "stream"
+	// Entry is part of a descriptor that a sidecar sends. No request has it, and settings cannot name it.
+	Entry Kind = "entry"
 )
 
 // Selector names one value of a request.
@@ -43,14 +52,14 @@ type Selector struct {
 	Name string
 }
 
-var errUnknown = errors.New("is not a selector; use ip, consumer, group, route, method, path, model, header:NAME, cookie:NAME, query:NAME, claim:NAME or param:NAME")
+var errUnknown = errors.New("is not a selector; use ip, consumer, group, route, method, path, model, grpc_service, grpc_method, stream, header:NAME, cookie:NAME, query:NAME, claim:NAME or param:NAME")
 
 // UnmarshalText reads KIND or KIND:NAME.
 func (s *Selector) UnmarshalText(text []byte) error {
 	word, name, _ := strings.Cut(string(text), ":")
 	kind, name := Kind(strings.ToLower(strings.TrimSpace(word))), strings.TrimSpace(name)
 	switch kind {
-	case IP, Consumer, Group, Route, Method, Path, Model:
+	case IP, Consumer, Group, Route, Method, Path, Model, GRPCService, GRPCMethod, Stream:
 		if name != "" {
 			return errors.New("takes no name after the colon")
 		}
@@ -79,7 +88,7 @@ func (*Selector) Spellings(typed string) []string {
 	if _, name, ok := strings.Cut(typed, ":"); ok {
 		return []string{"header:" + name, "cookie:" + name, "query:" + name, "claim:" + name, "param:" + name}
 	}
-	return []string{string(IP), string(Consumer), string(Group), string(Route), string(Method), string(Path), string(Model)}
+	return []string{string(IP), string(Consumer), string(Group), string(Route), string(Method), string(Path), string(Model), string(GRPCService), string(GRPCMethod), string(Stream)}
 }
 
 // Value returns the selected value, or "" if the request has none.
@@ -102,6 +111,16 @@ func (s Selector) Value(req *gate.Request) string {
 	case Model:
 		// Some providers ignore the case, which a caller could vary to get a new counter.
 		return strings.ToLower(req.Record.Model())
+	case GRPCService, GRPCMethod:
+		// A prefix before the two is the route's, which may strip it.
+		rest, method := path.Split(Selector{Kind: Path}.Value(req))
+		service := strings.Trim(path.Base(rest), "/")
+		if s.Kind == GRPCService || service == "" {
+			return service
+		}
+		return method
+	case Stream:
+		return req.Record.RequestID + "@" + strconv.FormatInt(req.Record.Start.UnixNano(), 10)
 	case Header:
 		if s.Name == "Host" {
 			return req.Record.Host

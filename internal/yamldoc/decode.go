@@ -19,8 +19,8 @@ const anchorsPrefix = "x-"
 type Options struct {
 	// Env looks up a ${NAME}. If it is nil, a value that uses one is left unknown and unchecked.
 	Env func(name string) (string, bool)
-	// Planned lists, for a struct type, the keys to refuse as not built yet.
-	Planned map[reflect.Type][]string
+	// Foreign is for another program's format, in which ${NAME} is text and a key without a value counts as left out.
+	Foreign bool
 	// Skip, if set, says which top-level keys to pass over.
 	Skip func(key string) bool
 	// OnValue, if set, is told of each single value before it is read. An error refuses the value.
@@ -32,6 +32,9 @@ type Shorthand interface {
 	// UnmarshalShorthand follows the conventions of UnmarshalText.
 	UnmarshalShorthand(word string) error
 }
+
+// JSON takes a value of any shape.
+type JSON string
 
 // Decode fills the struct that into points to, by its `yaml` tags. Problems go to the report. It returns the
 // document's fields for further checks, or nil if the document could not be parsed.
@@ -72,6 +75,10 @@ func (d *decoder) value(node *yaml.Node, into reflect.Value, at *check.Field) {
 	node = resolve(node)
 	if hasOwnTag(node) {
 		fail(at, "a YAML tag means nothing here; put a value that starts with ! in quotes")
+		return
+	}
+	if whole, ok := into.Addr().Interface().(*JSON); ok {
+		*whole = JSON(asJSON(node))
 		return
 	}
 	kind := into.Kind()
@@ -126,13 +133,14 @@ func (d *decoder) dictionary(node *yaml.Node, into reflect.Value, at *check.Fiel
 
 func (d *decoder) section(node *yaml.Node, into reflect.Value, at *check.Field) {
 	fields := taggedFields(into.Type())
-	planned := d.Planned[into.Type()]
 	var strangers []entry
 	for _, e := range d.entries(node, at) {
 		if at == d.root && d.Skip != nil && d.Skip(e.name) {
 			continue
 		}
-		if index, ok := fields[e.name]; ok {
+		if index, ok := fields[e.name]; ok && d.Foreign && isNull(resolve(e.value)) {
+			continue
+		} else if ok {
 			d.value(e.value, into.FieldByIndex(index), define(at, e.name, e.key, e.value))
 		} else if at != d.root || !strings.HasPrefix(e.name, anchorsPrefix) {
 			strangers = append(strangers, e)
@@ -141,10 +149,6 @@ func (d *decoder) section(node *yaml.Node, into reflect.Value, at *check.Field) 
 	for _, e := range strangers {
 		field := define(at, e.name, e.key, e.value)
 		field.MarkUnknown()
-		if slices.Contains(planned, e.name) {
-			field.KeyErrorf("%q %s", e.name, check.NotBuilt)
-			continue
-		}
 		// What follows a colon is a value, and may be a secret.
 		key, _, glued := strings.Cut(e.name, ":")
 		if e.followsComma() && fields[key] == nil {

@@ -141,7 +141,7 @@ var (
 // expand replaces each ${NAME}, once, in a value that is already parsed: what a variable holds can change
 // neither the document's structure nor another reference. $${NAME} is a literal ${NAME}.
 func (d *decoder) expand(text string, at *check.Field) (expanded string, ok bool) {
-	if !strings.Contains(text, "${") {
+	if d.Foreign || !strings.Contains(text, "${") {
 		return text, true
 	}
 	ok = true

@@ -79,19 +79,35 @@ func (s *Store) takeAlone(claim limits.Claim, a *account) (grant limits.Grant) {
 	if grant.Alone = true; grant.Undo == nil || claim.Policy.Memory() < repaidFrom {
 		return grant
 	}
-	// A debt that the table has no room for lands on a counter that is nobody's, and is lost.
-	result, owed := s.Owed.Apply(claim, limits.Op{Verb: limits.Force, Count: claim.Cost})
+	owed, stamp := s.owe(claim)
 	undo, correct := grant.Undo, grant.Correct
 	grant.Undo = func() {
 		undo()
-		s.Owed.Correct(owed, -claim.Cost, result.Portions[0].Stamp)
+		s.Owed.Correct(owed, -claim.Cost, stamp)
 	}
 	if claim.Reserves {
 		grant.Correct = func(by int64) {
 			correct(by)
-			s.Owed.Correct(owed, by, result.Portions[0].Stamp)
+			s.Owed.Correct(owed, by, stamp)
 		}
 	}
+	return grant
+}
+
+// owe keeps a charge for when Redis is back. One that the table has no room for lands on a counter that is nobody's, and is lost.
+func (s *Store) owe(claim limits.Claim) (owed limits.Claim, stamp int64) {
+	if claim.Policy.Memory() < repaidFrom {
+		return claim, 0
+	}
+	result, owed := s.Owed.Apply(claim, limits.Op{Verb: limits.Force, Count: claim.Cost})
+	return owed, result.Portions[0].Stamp
+}
+
+func (s *Store) forceAlone(claim limits.Claim, a *account) (grant limits.Grant) {
+	if claim.OnFailure != limits.Allow && claim.OnFailure != limits.Deny {
+		grant, _ = s.Alone.Do(context.Background(), s.share(claim, a), limits.Force)
+	}
+	grant.Alone, grant.Unavailable = true, claim.OnFailure == limits.Deny
 	return grant
 }
 

@@ -195,7 +195,7 @@ func (s *server) extend(ctx context.Context, rule string, life time.Duration) er
 	onOne := func(ctx context.Context, client redis.Cmdable) error {
 		const scanBatch = 200
 		for cursor := uint64(0); ; {
-			keys, next, err := client.Scan(ctx, cursor, s.prefix(rule)+strings.Repeat("?", 32), scanBatch).Result()
+			keys, next, err := client.Scan(ctx, cursor, strings.ReplaceAll(s.prefix(rule), "*", `\*`)+strings.Repeat("?", 32), scanBatch).Result()
 			if pipeline := client.Pipeline(); len(keys) > 0 {
 				for _, key := range keys {
 					extendScript.Eval(ctx, pipeline, []string{key}, life.Milliseconds()+1)

@@ -41,6 +41,7 @@ type Options struct {
 type Store struct {
 	Options
 	*courier
+	Shelf    *Shelf
 	accounts *accounts
 	places   places
 	// requests counts those since the last census.
@@ -65,7 +66,7 @@ func Open(settings Settings, options Options) (*Store, error) {
 func open(settings Settings, options Options, dial func() (backend, error)) (*Store, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{Options: options, accounts: newAccounts(), stop: stop, revised: make(chan struct{}, 1)}
-	s.courier = newCourier(s, settings, dial)
+	s.courier, s.Shelf = newCourier(s, settings, dial), &Shelf{store: s, settings: settings}
 	if err := s.start(); errors.Is(err, format.ErrNewer) {
 		stop()
 		return nil, err
@@ -99,7 +100,7 @@ func (s *Store) Take(_ context.Context, claim limits.Claim) limits.Grant {
 		// Waiting for the refund lets whatever the caller does next, on any node, find it made.
 		grant.Delay, grant.Undo = portion.After, func() { s.ask(giveBack(a.latestClaim(), a, portion)) }
 		if claim.Reserves {
-			grant.Correct = func(by int64) { s.correct(a, by, portion.Stamp) }
+			grant.Stamp, grant.Correct = portion.Stamp, func(by int64) { s.correct(a, by, portion.Stamp) }
 		}
 	}
 	return grant
@@ -113,6 +114,11 @@ func (s *Store) correct(a *account, by, stamp int64) {
 	s.submit(&job{claim: a.claim, account: a, op: limits.Correction(by, stamp)})
 }
 
+// Correct implements limits.Store. While Redis fails, the correction waits for it.
+func (s *Store) Correct(claim limits.Claim, by, stamp int64) {
+	s.ask(&job{claim: claim, account: s.accounts.of(claim, false), op: limits.Correction(by, stamp)})
+}
+
 func giveBack(claim limits.Claim, a *account, portion limits.Portion) *job {
 	return &job{claim: claim, account: a, op: limits.Op{Verb: limits.Give, Count: portion.Count, Stamp: portion.Stamp}}
 }
@@ -120,8 +126,14 @@ func giveBack(claim limits.Claim, a *account, portion limits.Portion) *job {
 // Do implements limits.Store.
 func (s *Store) Do(_ context.Context, claim limits.Claim, verb limits.Verb) (limits.Grant, error) {
 	a := s.accounts.of(claim, s.Healthy())
+	if verb == limits.Force && !s.Healthy() {
+		s.owe(claim)
+		return s.forceAlone(claim, a), nil
+	}
 	result, ok := s.ask(&job{claim: claim, account: a, op: limits.Op{Verb: verb, Count: claim.Cost}})
 	switch {
+	case !ok && verb == limits.Force:
+		return s.forceAlone(claim, a), nil // the job outlasts the outage, so nothing is owed
 	case !ok && verb == limits.Look:
 		return s.lookAlone(claim, a), nil
 	case !ok:
@@ -231,4 +243,5 @@ func (s *Store) Close() {
 	s.returnLeases(true)
 	s.stop()
 	s.background.Wait()
+	s.Shelf.drop(nil)
 }

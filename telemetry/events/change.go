@@ -18,6 +18,7 @@ type NodeStarted struct {
 	// Listen is the listeners' addresses, separated by commas.
 	Listen string `json:"listen"`
 	Admin  string `json:"admin"`
+	RLS    string `json:"rls,omitempty"`
 }
 
 // NodeStopping says that a node has begun to drain.
