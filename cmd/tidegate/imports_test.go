@@ -22,13 +22,15 @@ var importRules = []struct{ from, to, because string }{
 		`^(routes|limits|breaker|canary|telemetry|internal)`, `^gateway`,
 		"the gateway orders the links, and none of them may know that order",
 	},
-	{`^gateway(/proxy)?$`, `^gateway/admin`, "serving traffic must not depend on the control side"},
+	{`^gateway(/proxy)?$`, `^gateway/(admin|rls)`, "serving traffic must not depend on the control side, or on the mesh's"},
 	{
 		`^gateway/proxy`, `gin-gonic|^gateway$|^(routes|limits|breaker|canary|telemetry)`,
 		"a proxy is replaceable behind one interface, so it knows nothing of Gin or of the chain",
 	},
 	{`^limits(/shed|/protect)?$`, `gin-gonic|go-redis|nats-io`, "a service that embeds the limiter must not pull in a web framework or a server"},
-	{`^(routes|limits|breaker|canary|telemetry)`, `gin-gonic`, "Gin stays behind http.Handler, so that another server loop can call the chain"},
+	{`^limits/(ginlimit|grpclimit)$`, `nats-io|^web$|^internal/config$|prometheus|opentelemetry`, "a service that embeds the limiter gets no broker, console or exporter with it"},
+	{`^client$`, `\.(com|org|io|in|dev)/|^(internal/(gate|record|problem)|limits)`, "a caller takes on nothing but the standard library"},
+	{`^(routes|limits($|/[^g]|/gl|/gr)|breaker|canary|telemetry)`, `gin-gonic`, "Gin stays behind http.Handler, so that another server loop can call the chain"},
 	{
 		`^internal/(gate|record|selector|units|check|queue|status)$`, `^(routes|limits|breaker|canary|telemetry|internal/config)|gin-gonic|go-redis|nats-io`,
 		"everything imports the leaf types, so whatever they import, everything does",
