@@ -113,12 +113,13 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	}
 	dropInventedCacheControl(out.Header)
 	x.call.Hooks.EditRequest(out.Header)
-	if x.upload != nil {
+	switch {
+	case x.upload != nil:
 		x.upload.attach(out)
-	} else if x.call.Body != nil {
+	case x.call.Body != nil:
 		out.Header.Del("Expect")
 		out.Trailer, out.TransferEncoding = nil, nil
-	} else if x.in.Header["Content-Length"] != nil {
+	case x.in.Header["Content-Length"] != nil:
 		// Otherwise the transport writes a length of zero only for POST, PUT and PATCH.
 		out.Body, out.TransferEncoding = http.NoBody, []string{"identity"}
 	}
