@@ -4,6 +4,7 @@ import { editsOf, entryOf, type FieldSpec, fitted, textOf } from "../../src/edit
 import { lastMinute } from "../../src/lib/period";
 import { offsetOf, placeAfter } from "../../src/pages/config/editor/keyPath";
 import { merge } from "../../src/pages/config/merge";
+import { conclusion } from "../../src/pages/releases/conclusion";
 
 // These need no browser.
 
@@ -62,4 +63,15 @@ test("a plot tells a second without traffic from one of which nothing is known",
   const { steps, times } = timeline(lastMinute, history, history.points, [point(106)]);
   expect(times).toHaveLength(60);
   expect(steps.slice(-7).map((step) => step?.requests)).toEqual([undefined, 101, 0, 0, undefined, undefined, 106]);
+});
+
+test("proven harm is never called fine, though a small step's margin is wide enough for it", () => {
+  const of = (lower: number, upper: number, overall = 0) =>
+    conclusion({ baseline: 0, candidate: 0, alarm: 0, margin: 0.5, lower, upper, overall });
+  expect(of(-0.1, 0.4)).toEqual(["good", "Within the margin."]);
+  expect(of(-0.1, 0.6)).toEqual(["plain", "Not known yet."]);
+  expect(of(-0.1, 0.4, 0.6)).toEqual(["plain", "Not known yet: over all requests it is +60 points."]);
+  expect(of(0.25, 0.4)).toEqual(["warn", "Worse, though within this step's margin."]);
+  expect(of(0.25, 0.6)).toEqual(["warn", "Worse, perhaps beyond this step's margin."]);
+  expect(of(0.55, 0.6)).toEqual(["bad", "Worse."]);
 });

@@ -22,6 +22,7 @@ test("a rollout is paused on its page, aborted with one click from any other, an
   await expect(page.getByRole("list", { name: "Decisions" })).toContainText("Started at 50%");
   expect(await served()).toEqual(new Set(["stable", "v2"]));
   await expect(page.getByRole("table", { name: "Evidence" })).toContainText("Not known yet");
+  await expect(page.getByRole("row", { name: /^Lagging replies/ })).toContainText(/Over 1.5 times the median of stable.*\d+ of \d+/);
   await button(page, "Pause").click();
   await expect(card(page, /^Rollout from/)).toContainText("It is paused; harm still rolls it back, and Start lets it go on");
   await expectAccessible(page);

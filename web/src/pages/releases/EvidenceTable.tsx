@@ -1,18 +1,8 @@
 import type { Evidence } from "../../api/types";
-import { count, figure, percent } from "../../lib/format";
-import type { Tone } from "../../ui/Badge";
+import { count, percent } from "../../lib/format";
+import { conclusion, type Difference, points } from "./conclusion";
 import { Interval } from "./Interval";
 import { Rate } from "./Rate";
-
-type Difference = Evidence["errors"];
-
-const points = (share: number) => `${share > 0 ? "+" : share < 0 ? "−" : ""}${figure(Math.round(Math.abs(share) * 10_000) / 100)}`;
-
-function conclusion({ lower, upper, overall, margin, alarm }: Difference): [Tone, string] {
-  if (lower > margin) return ["bad", "Worse."];
-  if (alarm >= 1) return ["bad", "Worse: too many of the users who were hit are its own."];
-  return upper < margin && overall < margin ? ["good", "Within the margin."] : ["plain", "Not known yet."];
-}
 
 function Judged({ of }: { of: Difference }) {
   const [tone, words] = conclusion(of);
@@ -40,8 +30,9 @@ function Judged({ of }: { of: Difference }) {
 export function EvidenceTable({ evidence, baseline, candidate }: { evidence: Evidence; baseline: string; candidate: string }) {
   const sides = ["baseline", "candidate"] as const;
   const kinds = [
-    { id: "errors", title: "Errors", of: "requests" },
-    { id: "slow", title: "Slow replies", of: "timed" },
+    { id: "errors", title: "Errors", of: "requests", are: "A 5xx, or no whole reply" },
+    { id: "slow", title: "Slow replies", of: "timed", are: `Over the p95 of ${baseline}` },
+    { id: "lagging", title: "Lagging replies", of: "timed", are: `Over 1.5 times the median of ${baseline}` },
   ] as const;
   return (
     <table className="evidence" aria-label="Evidence">
@@ -71,9 +62,12 @@ export function EvidenceTable({ evidence, baseline, candidate }: { evidence: Evi
             {evidence.followed < 1 && `A sample of ${percent(evidence.followed)}. `}Rates are those of the average user.
           </td>
         </tr>
-        {kinds.map(({ id, title, of }) => (
+        {kinds.map(({ id, title, of, are }) => (
           <tr key={id}>
-            <th scope="row">{title}</th>
+            <th scope="row">
+              {title}
+              <div className="muted small">{are}</div>
+            </th>
             {sides.map((side) => (
               <td key={side} className="numeric">
                 <Rate rate={evidence[id][side]} part={evidence[side][id]} whole={evidence[side][of]} />
