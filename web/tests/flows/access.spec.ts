@@ -2,7 +2,7 @@ import { chmodSync } from "node:fs";
 import { expect } from "@playwright/test";
 import { expectAccessible } from "../support/checks";
 import { test, tokens } from "../support/gateway";
-import { button, inDialog, saveDiff, shop } from "../support/steps";
+import { button, card, inDialog, saveDiff, shop } from "../support/steps";
 
 test("a viewer is refused and told why, as is an admin of read-only settings", async ({ page, start }) => {
   const gateway = await start(shop);
@@ -43,4 +43,31 @@ test("an edit outlasts the removal of its token", async ({ page, start }) => {
   await inDialog(page, "Keep both changes").click();
   await inDialog(page, "Review").click();
   await saveDiff(page, "+    burst: 7");
+});
+
+test("a secret that is looked up or explained stays out of the address", async ({ page, start }) => {
+  const gateway = await start(
+    shop.replace("header:X-User-Id", "cookie:session").replace("limits:\n", "limits:\n  per-ip: { key: ip, rate: 5/h }\n"),
+  );
+  await gateway.call("/orders", { Cookie: "session=hush" });
+  const lookUp = async (key: string) => {
+    await page.getByLabel("Key", { exact: true }).fill(key);
+    await button(page, "Look up").click();
+  };
+  await gateway.open(page, "/limits/per-user");
+  await lookUp("hush");
+  await expect(card(page, "Usage")).toContainText("1 of 2");
+  await expect(page).toHaveURL(/\?key=id%3A[0-9a-f]+$/);
+
+  await gateway.open(page, "/limits/per-ip");
+  await lookUp("hush");
+  await expect(page.getByRole("alert")).toContainText("has no address");
+  await expect(page).toHaveURL(/per-ip$/);
+  await lookUp("10.0.0.1");
+  await expect(page).toHaveURL(/\?key=10.0.0.1$/);
+
+  await gateway.open(page, "/explain");
+  await page.getByLabel("URL or path").fill("http://me:hush@shop.test/orders?token=hush");
+  await button(page, "Explain").click();
+  await expect(page).toHaveURL(`${gateway.admin}/explain?url=${encodeURIComponent("http://shop.test/orders")}`);
 });

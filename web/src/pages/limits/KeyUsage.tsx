@@ -1,4 +1,5 @@
-import { useUsage } from "../../api/queries";
+import { useMutation } from "@tanstack/react-query";
+import { readUsage, useUsage } from "../../api/queries";
 import type { Limit } from "../../api/types";
 import { duration, sentence } from "../../lib/format";
 import { setParams, useParam } from "../../lib/url";
@@ -6,7 +7,7 @@ import { Badge } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { verbatim } from "../../ui/Field";
 import { Loaded } from "../../ui/Loaded";
-import { Empty, Notice } from "../../ui/Notice";
+import { Empty, Failure, Notice } from "../../ui/Notice";
 import { Scope } from "../../ui/Scope";
 import { KeyActions } from "./KeyActions";
 import { KeyName } from "./KeyName";
@@ -17,29 +18,38 @@ export function KeyUsage({ limit }: { limit: Limit }) {
   const [key, tier] = [useParam("key"), useParam("tier")];
   return (
     <Card title="Usage">
-      {limit.key && (
-        <form
-          key={key + tier}
-          className="row lookup"
-          onSubmit={(event) => {
-            event.preventDefault();
-            const typed = new FormData(event.currentTarget);
-            setParams({ key: String(typed.get("key")).trim(), tier: String(typed.get("tier")).trim() });
-          }}
-        >
-          <input {...verbatim} name="key" required aria-label="Key" placeholder={`A value of ${limit.key}`} defaultValue={key} />
-          <input {...verbatim} name="tier" size={9} aria-label="Tier" placeholder="Tier, if any" defaultValue={tier} />
-          <button type="submit" className="button">
-            Look up
-          </button>
-        </form>
-      )}
+      {limit.key && <Lookup key={`${key} ${tier}`} limit={limit} shown={key} tier={tier} />}
       {limit.key && !key ? (
         <Empty title="No key is chosen">Type one, or pick one of those above, to see what it has used and to give it more room.</Empty>
       ) : (
         <Counters key={key + tier} limit={limit} name={limit.key && key} tier={tier} />
       )}
     </Card>
+  );
+}
+
+/** What is typed may be a cookie or a token. The address gets it only if the node would show it, and otherwise its id. */
+function Lookup({ limit, shown, tier }: { limit: Limit; shown: string; tier: string }) {
+  const lookup = useMutation({ mutationFn: (typed: { key: string; tier: string }) => readUsage(limit.name, typed.key, typed.tier) });
+  return (
+    <>
+      <form
+        className="row lookup"
+        onSubmit={(event) => {
+          event.preventDefault();
+          const form = new FormData(event.currentTarget);
+          const typed = { key: String(form.get("key")).trim(), tier: String(form.get("tier")).trim() };
+          lookup.mutate(typed, { onSuccess: ({ id, label }) => setParams({ ...typed, key: label ? typed.key : id }) });
+        }}
+      >
+        <input {...verbatim} name="key" required aria-label="Key" placeholder={`A value of ${limit.key}`} defaultValue={shown} />
+        <input {...verbatim} name="tier" size={9} aria-label="Tier" placeholder="Tier, if any" defaultValue={tier} />
+        <button type="submit" className="button">
+          Look up
+        </button>
+      </form>
+      <Failure error={lookup.error} />
+    </>
   );
 }
 

@@ -30,7 +30,7 @@ export function TopKeys({ limit }: { limit: Limit }) {
       title: limit.key,
       value: (key) => key.label,
       cell: (key) => (
-        <Link className="name" href={here({ key: key.id })} replace>
+        <Link className="name" href={here({ key: key.id, tier: undefined })} replace>
           <KeyName of={key} />
         </Link>
       ),

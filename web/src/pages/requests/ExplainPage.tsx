@@ -13,6 +13,9 @@ import { Ending } from "./Ending";
 import { RequestsFrame } from "./RequestsFrame";
 import { Story } from "./Story";
 
+/** A URL without the parts that may hold credentials: its user and password, and its query. */
+const shareable = (url: string) => url.replace(/[?#].*/, "").replace(/^(\w+:\/\/)[^/]*@/, "$1");
+
 export function ExplainPage() {
   const params = useParams();
   const [form, setForm] = useState(() => ({
@@ -45,13 +48,20 @@ export function ExplainPage() {
             className="stack"
             onSubmit={(event) => {
               event.preventDefault();
-              setParams(form);
+              setParams({ ...form, url: shareable(form.url) });
               const lines = headers.split("\n").filter((line) => line.trim());
               setAsked({ sample: { ...form, method: form.method || usualMethod, headers: lines, body: call.trim() }, at: Date.now() });
             }}
           >
             <div className="fields">
-              <TextField label="URL or path" placeholder="https://api.example.com/orders" required whole {...bound("url")} />
+              <TextField
+                label="URL or path"
+                placeholder="https://api.example.com/orders"
+                hint="Its query is not kept in this page's address."
+                required
+                whole
+                {...bound("url")}
+              />
               <TextField label="Method" placeholder={usualMethod} {...bound("method")} />
               <TextField label="Client address" placeholder="127.0.0.1" {...bound("client")} />
               <TextField label="As the consumer" hint="Stands in for their credentials." {...bound("consumer")} />
