@@ -33,7 +33,7 @@ interface Props {
 /** Takes a change to the settings from its form, through the node's diff and any conflict, to its revision. */
 export function ChangeSheet({ title, write, base, onRebase, form, dirty, consequence, verb = "Save", dangerous, onClose, onSaved }: Props) {
   const [options, setOptions] = useState({ note: "", force: false });
-  const { stage, error, busy, review, save, resume } = useChange(write, base, (outcome: Outcome) => {
+  const { stage, error, busy, review, noteTyping, save, resume } = useChange(write, base, (outcome: Outcome) => {
     toast(outcome.changed ? `Saved as revision ${outcome.revision}: ${outcome.summary}.` : "Nothing changed.");
     (onSaved ?? onClose)();
   });
@@ -55,6 +55,7 @@ export function ChangeSheet({ title, write, base, onRebase, form, dirty, consequ
       onClose={onClose}
       loss={dirty ? "Discard what you have typed?" : undefined}
       onSubmit={next.run}
+      onChange={noteTyping}
       actions={
         <>
           {form && stage.is === "reviewing" && (

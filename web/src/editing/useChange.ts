@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { refresh } from "../api/cache";
 import { hasStatus } from "../api/client";
 import { readRevision } from "../api/queries";
@@ -16,6 +16,7 @@ export function useChange(write: Write, base: Base | undefined, onSaved: (outcom
   const [stage, setStage] = useState<Stage>({ is: "editing" });
   const [error, setError] = useState<Error | null>(null);
   const [busy, setBusy] = useState(false);
+  const typedOn = useRef(false);
 
   async function attempt(from: Base | undefined, step: () => Promise<unknown>) {
     setBusy(true);
@@ -34,7 +35,16 @@ export function useChange(write: Write, base: Base | undefined, onSaved: (outcom
     stage,
     error,
     busy,
-    review: () => attempt(base, async () => setStage({ is: "reviewing", outcome: await write({ dry_run: true }, base?.etag) })),
+    review: () =>
+      attempt(base, async () => {
+        typedOn.current = false;
+        const outcome = await write({ dry_run: true }, base?.etag);
+        if (!typedOn.current) setStage({ is: "reviewing", outcome });
+      }),
+    /** Drops a diff that is still on its way, since a save would write more than it shows. */
+    noteTyping: () => {
+      typedOn.current = true;
+    },
     save: (reviewed: Outcome, options: WriteOptions) =>
       attempt(reviewed, async () => {
         onSaved(await write(options, reviewed.etag));

@@ -11,6 +11,8 @@ interface Props {
   /** A small dialog in the middle, instead of a sheet at the side. */
   small?: boolean;
   onSubmit?: () => void;
+  /** Called when any of its fields is edited. */
+  onChange?: () => void;
   /** The buttons at its foot, beside the one that closes it. */
   actions?: ReactNode;
   closeTitle?: string;
@@ -18,7 +20,7 @@ interface Props {
 }
 
 /** A modal dialog, open for as long as it is rendered. */
-export function Sheet({ title, onClose, loss, small, onSubmit, actions, closeTitle = "Cancel", children }: Props) {
+export function Sheet({ title, onClose, loss, small, onSubmit, onChange, actions, closeTitle = "Cancel", children }: Props) {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useUnloadWarning(!!loss);
@@ -46,6 +48,7 @@ export function Sheet({ title, onClose, loss, small, onSubmit, actions, closeTit
       onClose={(event) => event.currentTarget.isConnected && !event.currentTarget.open && event.currentTarget.showModal()}
     >
       <form
+        onChange={onChange}
         onSubmit={(event) => {
           event.preventDefault();
           event.stopPropagation();

@@ -83,3 +83,22 @@ test("a consumer's key is shown once, works, and is revoked", async ({ page, sta
   await expect(page.getByText("They have no key")).toBeVisible();
   expect((await gateway.call("/orders", { "X-Api-Key": key })).status).toBe(401);
 });
+
+test("what is typed while the diff is on its way is not saved unseen", async ({ page, start }) => {
+  const gateway = await start(shop);
+  await gateway.open(page, "/limits?edit=limits/per-user");
+  await page.getByLabel("Rate").fill("9/h");
+  await page.route(
+    /dry_run=true/,
+    async (route) => {
+      await page.getByLabel("Rate").fill("900/h");
+      await route.continue();
+    },
+    { times: 1 },
+  );
+  const answered = page.waitForResponse(/dry_run=true/);
+  await inDialog(page, "Review").click();
+  await answered;
+  await inDialog(page, "Review").click();
+  await saveDiff(page, "+    rate: 900/h");
+});
