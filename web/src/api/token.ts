@@ -1,33 +1,31 @@
 import { recall, remember } from "../lib/saved";
 import { createStore } from "../lib/store";
 
+const places = ["sessionStorage", "localStorage"] as const;
+
 /** `refused` is set once the node has turned the token down. */
 export const credentials = createStore<{ token?: string; refused?: boolean }>({
   token: recall("sessionStorage", "token") ?? recall("localStorage", "token"),
 });
 
-function keep(token?: string, lasting = false) {
-  remember("sessionStorage", "token", token);
-  remember("localStorage", "token", lasting ? token : undefined);
-}
-
 /** The token is kept for this tab alone, unless it is to be lasting. */
 export function signIn(token: string, lasting = false) {
   if (!/^[ -~]+$/.test(token)) return credentials.set({ refused: true }); // no header could carry it
-  keep(token, lasting);
+  remember("sessionStorage", "token", token);
+  if (lasting) remember("localStorage", "token", token);
   credentials.set({ token });
 }
 
-/** A late refusal of an earlier token changes nothing. */
+/** Forgets that token, and no other. A late refusal of an earlier one changes nothing. */
 export function refuse(token?: string) {
   if (token === undefined || token !== credentials.get().token) return;
-  keep();
+  for (const place of places) if (recall(place, "token") === token) remember(place, "token");
   credentials.set({ refused: true });
 }
 
 /** Loading the page anew leaves nothing that the token had read. */
 export function signOut() {
-  keep();
+  for (const place of places) remember(place, "token");
   location.reload();
 }
 

@@ -71,3 +71,17 @@ test("a secret that is looked up or explained stays out of the address", async (
   await button(page, "Explain").click();
   await expect(page).toHaveURL(`${gateway.admin}/explain?url=${encodeURIComponent("http://shop.test/orders")}`);
 });
+
+test("a link's token is for its tab, and leaves the browser signed in until Sign out", async ({ page, start }) => {
+  const gateway = await start(shop);
+  await page.goto(gateway.admin);
+  await page.getByLabel("Token").fill(tokens.colleague);
+  await page.getByLabel("Stay signed in").check();
+  await button(page, "Sign in").click();
+  await gateway.open(page, "/limits", "outdated");
+  await expect(page.getByLabel("Token")).toHaveAccessibleDescription("The node does not accept that token.");
+  await page.reload();
+  await expect(page.getByTitle("The name of your token")).toHaveText("colleague");
+  await button(page, "Sign out").click();
+  await expect(button(page, "Sign in")).toBeVisible();
+});
