@@ -12,6 +12,7 @@ export const perSecond = (n: number) => `${figure(n)}/s`;
 
 export function percent(share: number): string {
   if (share > 0 && share < 0.0001) return "<0.01%";
+  if (share >= 0.99945 && share < 1) return ">99.9%";
   return `${short.format(Math.round(share * 10_000) / 100)}%`;
 }
 

@@ -1,6 +1,7 @@
 import { expect, test } from "@playwright/test";
 import { noTraffic, timeline } from "../../src/charts/timeline";
 import { editsOf, entryOf, type FieldSpec, fitted, textOf } from "../../src/editing/fieldValues";
+import { percent } from "../../src/lib/format";
 import { lastMinute } from "../../src/lib/period";
 import { offsetOf, placeAfter } from "../../src/pages/config/editor/keyPath";
 import { merge } from "../../src/pages/config/merge";
@@ -74,4 +75,8 @@ test("proven harm is never called fine, though a small step's margin is wide eno
   expect(of(0.25, 0.4)).toEqual(["warn", "Worse, though within this step's margin."]);
   expect(of(0.25, 0.6)).toEqual(["warn", "Worse, perhaps beyond this step's margin."]);
   expect(of(0.55, 0.6)).toEqual(["bad", "Worse."]);
+});
+
+test("only none is 0%, and only all is 100%", () => {
+  expect([0, 0.00001, 0.999, 0.99946, 0.99999, 1].map(percent)).toEqual(["0%", "<0.01%", "99.9%", ">99.9%", ">99.9%", "100%"]);
 });
