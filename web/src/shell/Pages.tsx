@@ -43,15 +43,22 @@ const pages: Record<string, ComponentType<{ name: string }>> = {
   "/config/nodes": NodesPage,
 };
 
-/** The router has decoded all but the characters that mean something in an address. */
-const decoded = (name = "") => name.replace(/%(2[346BCF]|3[ABDF]|40)/gi, decodeURIComponent);
+/** The router half decodes a name, after which a%2Fb and a/b look alike. So it is read from the address itself. */
+function nameInAddress() {
+  const name = location.pathname.split("/")[2] ?? "";
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return name;
+  }
+}
 
 export function Pages() {
   return (
     <Switch>
       {Object.entries(pages).map(([path, View]) => (
-        <Route<{ name?: string }> key={path} path={path}>
-          {({ name }) => <View name={decoded(name)} />}
+        <Route key={path} path={path}>
+          {() => <View name={nameInAddress()} />}
         </Route>
       ))}
       <Route>

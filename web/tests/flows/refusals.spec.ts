@@ -104,3 +104,11 @@ test("a forced breaker shows in the chain, the live records and an explanation",
   ]);
   await expectAccessible(page);
 });
+
+test("a consumer whom a token names has their own page, whatever is in the name", async ({ page, start }) => {
+  const gateway = await start(shop);
+  for (const name of ["a/b?c#d é", "a%2Fb"]) {
+    await gateway.open(page, `/consumers/${encodeURIComponent(name)}`);
+    await expect(page.getByRole("heading", { level: 1 })).toHaveText(`Consumers / ${name}`);
+  }
+});
