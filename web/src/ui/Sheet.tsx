@@ -15,7 +15,8 @@ interface Props {
   onChange?: () => void;
   /** The buttons at its foot, beside the one that closes it. */
   actions?: ReactNode;
-  closeTitle?: string;
+  /** With null, the foot has only the actions. */
+  closeTitle?: string | null;
   children: ReactNode;
 }
 
@@ -66,9 +67,11 @@ export function Sheet({ title, onClose, loss, small, onSubmit, onChange, actions
         <div className="sheet-body stack">{children}</div>
         {actions && (
           <div className="sheet-foot row end">
-            <button type="button" className="button" onClick={close}>
-              {closeTitle}
-            </button>
+            {closeTitle && (
+              <button type="button" className="button" onClick={close}>
+                {closeTitle}
+              </button>
+            )}
             {actions}
           </div>
         )}

@@ -69,6 +69,9 @@ test("a consumer's key is shown once, works, and is revoked", async ({ page, sta
   await inDialog(page, "Review").click();
   await saveDiff(page, "sha256:");
   const key = await page.getByText(/^tg_/).innerText();
+  // The browser asks first, and Playwright answers no.
+  await page.keyboard.press("Escape");
+  await expect(page.getByText(key)).toBeVisible();
   await inDialog(page, "I have saved it").click();
   expect(gateway.onDisk()).not.toContain(key);
 

@@ -2,7 +2,6 @@ import "./NewKey.css";
 import { useState } from "react";
 import { api, body } from "../../api/client";
 import type { Schemas } from "../../api/types";
-import { useUnloadWarning } from "../../lib/useUnloadWarning";
 import { CopyButton } from "../../ui/CopyButton";
 import { Notice } from "../../ui/Notice";
 import { Sheet } from "../../ui/Sheet";
@@ -19,9 +18,20 @@ export function useNewKey() {
 }
 
 export function NewKey({ consumer, secret, onClose }: { consumer: string; secret: string; onClose: () => void }) {
-  useUnloadWarning(true);
+  const saved = (
+    <button type="button" className="button" onClick={onClose}>
+      I have saved it
+    </button>
+  );
   return (
-    <Sheet small title={`The new key of ${consumer}`} onClose={onClose} closeTitle="I have saved it" actions>
+    <Sheet
+      small
+      title={`The new key of ${consumer}`}
+      onClose={onClose}
+      loss="The key cannot be shown again. Have you saved it?"
+      closeTitle={null}
+      actions={saved}
+    >
       <Notice tone="warn" title="It is shown only this once.">
         The gateway keeps its hash, and cannot give it again.
       </Notice>
