@@ -11,14 +11,17 @@ interface Props {
   /** A small dialog in the middle, instead of a sheet at the side. */
   small?: boolean;
   onSubmit?: () => void;
+  /** Called when any of its fields is edited. */
+  onChange?: () => void;
   /** The buttons at its foot, beside the one that closes it. */
   actions?: ReactNode;
-  closeTitle?: string;
+  /** With null, the foot has only the actions. */
+  closeTitle?: string | null;
   children: ReactNode;
 }
 
 /** A modal dialog, open for as long as it is rendered. */
-export function Sheet({ title, onClose, loss, small, onSubmit, actions, closeTitle = "Cancel", children }: Props) {
+export function Sheet({ title, onClose, loss, small, onSubmit, onChange, actions, closeTitle = "Cancel", children }: Props) {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useUnloadWarning(!!loss);
@@ -46,6 +49,7 @@ export function Sheet({ title, onClose, loss, small, onSubmit, actions, closeTit
       onClose={(event) => event.currentTarget.isConnected && !event.currentTarget.open && event.currentTarget.showModal()}
     >
       <form
+        onChange={onChange}
         onSubmit={(event) => {
           event.preventDefault();
           event.stopPropagation();
@@ -63,9 +67,11 @@ export function Sheet({ title, onClose, loss, small, onSubmit, actions, closeTit
         <div className="sheet-body stack">{children}</div>
         {actions && (
           <div className="sheet-foot row end">
-            <button type="button" className="button" onClick={close}>
-              {closeTitle}
-            </button>
+            {closeTitle && (
+              <button type="button" className="button" onClick={close}>
+                {closeTitle}
+              </button>
+            )}
             {actions}
           </div>
         )}
