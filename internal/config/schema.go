@@ -35,9 +35,9 @@ func forms() map[reflect.Type]yamldoc.Form {
 		duration = `(?:` + quantity + gap + `)+`
 	)
 	rate := number + gap + `[A-Za-z]*` + gap + `(?:/|` + yamldoc.AnyCase("per") + `)` + gap + `(?:[A-Za-z]|[\d.].*[A-Za-z]).*`
-	selects := yamldoc.AnyCase("ip", "consumer", "group", "route", "method", "path") + `\s*:?|` +
+	selects := yamldoc.AnyCase("ip", "consumer", "group", "route", "method", "path", "model") + `\s*:?|` +
 		yamldoc.AnyCase("header", "cookie", "query", "claim", "param") + `\s*:[^,]+`
-	selectors := []string{"ip", "consumer", "group", "route", "method", "path", "header:X-User-Id", "cookie:session", "query:user", "claim:sub", "param:id"}
+	selectors := []string{"ip", "consumer", "group", "route", "method", "path", "model", "header:X-User-Id", "cookie:session", "query:user", "claim:sub", "param:id"}
 	return map[reflect.Type]yamldoc.Form{
 		reflect.TypeFor[units.Duration]():    {Pattern: duration, Examples: []string{"500ms", "5s", "1m30s", "2h"}},
 		reflect.TypeFor[units.Pause]():       {Examples: []string{"0s", "5s"}},

@@ -175,8 +175,8 @@ func TestDemoShowsEachDecisionAndCleansUpOnInterrupt(t *testing.T) {
 	}
 }
 
+// It runs alone: the sale takes most of a core under the race detector, and a starved demo overloads itself, not its database.
 func TestDemoServesCheckoutWhileSearchIsShed(t *testing.T) {
-	t.Parallel()
 	d := demoSpawn(t).await(t)
 	harness.Eventually(t, "the sale is summed up", func() bool { return len(demoFate.FindAllString(d.Stdout.String(), -1)) >= 2 })
 	d.Signal(os.Interrupt)

@@ -24,7 +24,7 @@ func TestCallsAreMeteredAndFailOverWithHTTP2OnBothSides(t *testing.T) {
 		must(t, err)
 		expectContains(t, "the reply", reply.Body, " there")
 	}
-	expect(t, "the calls", keysUsed(p, 0)+" "+p.Last().Protocol, "sk-one sk-two sk-two HTTP/2.0")
+	expect(t, "the calls", keysUsed(p)+" "+p.Last().Protocol, "sk-one sk-two sk-two HTTP/2.0")
 	expect(t, "the use", limitUsed(t, node, "budget", ""), "80")
 
 	call := beginCall(t, node, "leaver", chatCall("m", `"stream":true`), "pause")
@@ -86,7 +86,7 @@ func TestAFleetSharesAProvidersKeyWithoutShowingIt(t *testing.T) {
 	second := harness.StartNode(t, rig.joining(), env)
 	awaitWholeFleet(t, first, second)
 	expect(t, "a call", callModel(second, chatPath, chatCall("m")).Status, http.StatusOK)
-	expect(t, "its key", keysUsed(p, 0), "sk-from-env")
+	expect(t, "its key", keysUsed(p), "sk-from-env")
 	document, _ := second.Config()
 	expectLacks(t, "what a node shows", document+second.Call(http.MethodGet, "/status", "").Body+second.Stderr.String(), "sk-from-env")
 }

@@ -12,10 +12,9 @@ import (
 
 const throttledBody = `{"error":{"message":"Rate limit reached","type":"tokens","code":"rate_limit_exceeded"}}`
 
-// keysUsed returns those of the calls from that one on.
-func keysUsed(p *harness.Provider, from int) string {
+func keysUsed(p *harness.Provider) string {
 	var keys []string
-	for _, call := range p.Calls()[from:] {
+	for _, call := range p.Calls() {
 		keys = append(keys, call.Key)
 	}
 	return strings.Join(keys, " ")
@@ -105,7 +104,7 @@ func TestAThrottledKeyRestsAndCallsFailOverBeforeTheFirstByte(t *testing.T) {
 	}
 	node.Reload(settings + "# an edit\n")
 	callModel(node, chatPath, chatCall("m"))
-	expect(t, "the keys", keysUsed(p, 0), "sk-one sk-two sk-two sk-two sk-two")
+	expect(t, "the keys", keysUsed(p), "sk-one sk-two sk-two sk-two sk-two")
 	node.AwaitStderr("account.resting")
 
 	p.Follow("sk-two", harness.Script{Status: http.StatusTooManyRequests, Body: throttledBody, Headers: []string{"Retry-After: 20"}, Times: 1})
@@ -132,7 +131,7 @@ func TestCallsGoWhereThereIsHeadroomAndPastDeadDeployments(t *testing.T) {
 	for range 10 {
 		expect(t, "a call", callModel(node, chatPath, chatCall("m", `"max_tokens":20000`)).Status, http.StatusOK)
 	}
-	expect(t, "the deployment without room", keysUsed(east, 0), "east-key")
+	expect(t, "the deployment without room", keysUsed(east), "east-key")
 	expectContains(t, "the status", node.Call(http.MethodGet, "/status", "").Body, `"remaining":100,`, `"remaining":900000,`)
 
 	west.Follow("west-key", harness.Script{Status: http.StatusInternalServerError, Times: 1})
