@@ -1,6 +1,7 @@
 LINT_VERSION := v2.15.0
 NATS_VERSION := v2.15.3
 PEBBLE_VERSION := v2.10.3
+OPA_VERSION := v1.22.4
 # The oldest NATS that the docs promise to work with.
 OLD_NATS_VERSION := v2.10.27
 
@@ -8,6 +9,7 @@ TOOLS := $(CURDIR)/.tools
 LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 NATS := $(TOOLS)/nats-server-$(NATS_VERSION)/nats-server
 PEBBLE := $(TOOLS)/pebble-$(PEBBLE_VERSION)/pebble
+OPA := $(TOOLS)/opa-$(OPA_VERSION)/opa
 # Built from test/go.mod, so that it follows the version of grpc-go there.
 GRPC_CLIENT := $(TOOLS)/grpc-interop/grpc-interop-client
 OLD_NATS := $(TOOLS)/nats-server-$(OLD_NATS_VERSION)/nats-server
@@ -20,12 +22,12 @@ SIMULATIONS := ./limits/shed ./limits/global ./canary/rollout
 
 # Vet, the linter and the tests share one build, the race detector's. It leaves out Gin's MessagePack codec,
 # which is unused and the slowest package to compile.
-RACE := GOFLAGS="$(shell go env GOFLAGS) -race -tags=nomsgpack"
+RACE := GOFLAGS="$(shell go env GOFLAGS) -race -pgo=off -tags=nomsgpack"
 
 # e2e runs the suites that drive the binary, with the given nats-server.
-e2e = cd test && PATH="$(dir $(1)):$(dir $(PEBBLE)):$(dir $(GRPC_CLIENT)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -vet=off -count=1
+e2e = cd test && PATH="$(dir $(1)):$(dir $(PEBBLE)):$(dir $(OPA)):$(dir $(GRPC_CLIENT)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -vet=off -count=1
 
-.PHONY: bench bench-limits bench-overload bench-rollout build demo test test-full lint unit e2e packages race-binary rivals
+.PHONY: bench bench-limits bench-mesh bench-overload bench-rollout build demo test test-full lint unit e2e packages pgo race-binary rivals
 
 build:
 	CGO_ENABLED=0 go build -o bin/tidegate ./cmd/tidegate
@@ -60,8 +62,16 @@ bench: build rivals $(NATS) $(TRAEFIK) $(CADDY)
 	export BENCH_PROXY_CORE=$(BENCH_PROXY_CORE) BENCH_PROFILE="$(abspath $(BENCH_PROFILE))" && \
 		$(call bench,Speed/^($(ONLY)),-exec 'taskset -c $(BENCH_LOAD_CORE)')
 
+# Renews the profile that guides the compiler.
+pgo:
+	$(MAKE) bench ONLY='Chain|TLS|Refused' BENCH_ROUNDS=2 BENCH_PROFILE=bin/profiles
+	cd test && go run ./bench/pgo ../bin/profiles/*.pprof >../cmd/tidegate/default.pgo
+
 bench-limits: build packages $(NATS)
 	$(call bench,Limits)
+
+bench-mesh: build packages
+	$(call bench,Mesh)
 
 bench-overload: build rivals $(NATS)
 	$(call bench,Overload)
@@ -81,7 +91,7 @@ unit: packages
 	$(RACE) go test -vet=off -count=1 ./...
 	go test -vet=off -count=1 $(SIMULATIONS)
 
-e2e: packages race-binary $(NATS) $(PEBBLE) $(GRPC_CLIENT)
+e2e: packages race-binary $(NATS) $(PEBBLE) $(OPA) $(GRPC_CLIENT)
 	$(call e2e,$(NATS)) ./...
 
 race-binary: packages
@@ -103,6 +113,10 @@ $(LINT):
 $(PEBBLE):
 	@echo "Installing the ACME test server Pebble $(PEBBLE_VERSION) into .tools/"
 	GOBIN=$(@D) go install github.com/letsencrypt/pebble/v2/cmd/pebble@$(PEBBLE_VERSION)
+
+$(OPA):
+	@echo "Installing Open Policy Agent $(OPA_VERSION) into .tools/"
+	CGO_ENABLED=0 GOBIN=$(@D) go install -ldflags=-w github.com/open-policy-agent/opa@$(OPA_VERSION)
 
 # conda installs the program of that name from conda-forge, and links the target to it.
 conda = echo "Installing $(1) from conda-forge into .tools/" && \

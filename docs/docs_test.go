@@ -55,10 +55,15 @@ func TestEveryExampleLoads(t *testing.T) {
 			}
 			// Examples are checked as by --no-env, so they need no secret, certificate or key.
 			doc, _ := config.Load(name, func(path string) ([]byte, error) {
-				if path != name {
-					return []byte("consumers: {}"), nil
+				switch path {
+				case name:
+					return []byte(example), nil
+				case "mesh-limits.yaml/.":
+					return nil, os.ErrInvalid
+				case "mesh-limits.yaml":
+					return []byte(regexp.MustCompile("(?s)```yml\n(domain:.*?)```").FindStringSubmatch(text)[1]), nil
 				}
-				return []byte(example), nil
+				return []byte("consumers: {}"), nil
 			}, nil)
 			if _, err := gateway.Prepare(doc); err != nil {
 				t.Errorf("%v\nin\n%s", err, example)
@@ -124,7 +129,7 @@ func TestTheTableOfReasonsIsTheCodes(t *testing.T) {
 
 func TestEverySettingIsInTheReference(t *testing.T) {
 	all := pages(t)
-	reference := all["config.md"] + all["ingress.md"] + all["routes.md"] + all["identity.md"] + all["limits.md"] + all["overload.md"] + all["failures.md"] + all["releases.md"] + all["attribution.md"] + all["llm.md"] + all["api.md"] + all["operating.md"]
+	reference := all["config.md"] + all["ingress.md"] + all["routes.md"] + all["identity.md"] + all["limits.md"] + all["overload.md"] + all["failures.md"] + all["releases.md"] + all["attribution.md"] + all["llm.md"] + all["mesh.md"] + all["policy.md"] + all["api.md"] + all["operating.md"]
 	var walk func(reflect.Type)
 	walk = func(typ reflect.Type) {
 		switch kind := typ.Kind(); {

@@ -1,6 +1,6 @@
 // Package gateway is the life of a request:
 //
-//	once      hard caps → match route → protect → identify caller → assign release → local limits → global limits
+//	once      hard caps → match route → protect → identify caller → ask policy → assign release → local limits → global limits
 //	attempt   shed → breaker → pick endpoint → proxy
 //	once      settle → record
 //

@@ -33,6 +33,9 @@ func (n *node) member() status.Member {
 		ID: n.id, Host: n.host, Admin: n.admin.Address(), Version: version(), StartedAt: n.startedAt, Ready: n.Ready(),
 		Config: n.keeper.Status(true), Actions: n.overlay.Number(), NATS: n.link.Status(), Redis: status.Service{Up: true},
 	}
+	if n.meshPort != nil {
+		m.RLS = n.meshPort.Address()
+	}
 	if n.redis != nil {
 		m.Redis = n.redis.Status()
 	}

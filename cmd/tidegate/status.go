@@ -49,6 +49,9 @@ func printStatus(out *screen, s fleetStatus) {
 		source = s.Config.File
 	}
 	out.line("Fleet %s, revision %d from %s; routes: %d", s.Fleet, s.Config.Saved, source, s.Routes)
+	if s.RLS != "" {
+		out.line("The rate limit service is at %s", s.RLS)
+	}
 	out.line("")
 	rows := [][]string{{"NODE", "VERSION", "STATE", "REVISION", "REDIS", "NATS", "UP"}}
 	for _, m := range s.Nodes {

@@ -96,8 +96,12 @@ func printVerdicts(out *screen, verdicts []record.Verdict) {
 		if v.RetryAfter > 0 {
 			details = append(details, "room in "+roughly(time.Duration(v.RetryAfter)))
 		}
+		waited := "queued for "
+		if v.Gate == record.Policy {
+			waited = "took "
+		}
 		for detail, holds := range map[string]bool{
-			costText(v): v.Cost > 0, "queued for " + roughly(time.Duration(v.Waited)): v.Waited > 0,
+			costText(v): v.Cost > 0, waited + roughly(time.Duration(v.Waited)): v.Waited > 0,
 			"counted without Redis": v.Alone, "a shadow": v.Shadow, "overridden": v.Overridden, "key " + v.Key: v.Key != "",
 		} {
 			if holds {
@@ -114,7 +118,7 @@ func printVerdicts(out *screen, verdicts []record.Verdict) {
 func costText(v record.Verdict) string {
 	cost := v.Unit.Text(float64(v.Cost))
 	switch {
-	case v.Unit == record.Requests:
+	case v.Unit != record.InTokens && v.Unit != record.InMoney:
 		return "costs " + cost
 	case v.Outcome == record.Passed:
 		return "sets aside " + cost

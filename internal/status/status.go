@@ -17,6 +17,7 @@ type Member struct {
 	ID        string    `json:"id" doc:"Different for each process; the last part of its events' source"`
 	Host      string    `json:"host"`
 	Admin     string    `json:"admin" doc:"The address of its admin listener"`
+	RLS       string    `json:"rls,omitempty" doc:"The address of its rate limit service"`
 	Version   string    `json:"version"`
 	StartedAt time.Time `json:"started_at"`
 	Ready     bool      `json:"ready"`

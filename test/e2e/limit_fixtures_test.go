@@ -14,16 +14,20 @@ import (
 // limitRoutes returns settings with those limits, each given as "NAME: { … }" and alone on the route at /NAME. More
 // routes may follow. MONTH stands for a period that does not end within the test.
 func limitRoutes(app *harness.Upstream, limits ...string) string {
-	month := "per: month, zone: UTC"
-	if hour := time.Now().UTC().Hour(); hour < 3 || hour > 20 {
-		month = "per: month, zone: Asia/Tokyo"
-	}
 	routes := "routes:\n"
 	for _, limit := range limits {
 		name, _, _ := strings.Cut(limit, ":")
 		routes += limitRoute(name, name)
 	}
-	return fmt.Sprintf("limits:\n  %s\nupstreams: { app: { endpoints: [%s] } }\n%s", strings.ReplaceAll(strings.Join(limits, "\n  "), "MONTH", month), app.URL, routes)
+	return fmt.Sprintf("limits:\n  %s\nupstreams: { app: { endpoints: [%s] } }\n%s", strings.ReplaceAll(strings.Join(limits, "\n  "), "MONTH", distantMonth()), app.URL, routes)
+}
+
+// distantMonth returns the keys of a period that does not end within the test.
+func distantMonth() string {
+	if hour := time.Now().UTC().Hour(); hour < 3 || hour > 20 {
+		return "per: month, zone: Asia/Tokyo"
+	}
+	return "per: month, zone: UTC"
 }
 
 func limitRoute(name, limits string) string {

@@ -89,6 +89,11 @@ func Await(t testing.TB, p *Process, file string) *Gateway {
 	return &Gateway{Process: p, AdminAddress: match[1], Address: addresses[0], Addresses: addresses, File: file}
 }
 
+// RLSAddress returns that of the rate limit service, which the settings must have.
+func (g *Gateway) RLSAddress() string {
+	return regexp.MustCompile(`msg=node\.started .* rls=(\S+)`).FindStringSubmatch(g.Stderr.String())[1]
+}
+
 // Logged waits for the access log's line about a request, and returns it.
 func (g *Gateway) Logged(t testing.TB, requestID string) (line map[string]any) {
 	t.Helper()

@@ -164,6 +164,12 @@ func (n *Node) AwaitStderr(text string) {
 	Eventually(n.t, "stderr has "+strconv.Quote(text), func() bool { return strings.Contains(n.Stderr.String(), text) })
 }
 
+// AwaitStdout waits until the access log has some text.
+func (n *Node) AwaitStdout(text string) {
+	n.t.Helper()
+	Eventually(n.t, "stdout has "+strconv.Quote(text), func() bool { return strings.Contains(n.Stdout.String(), text) })
+}
+
 // Replace renames a file with that content over the settings file.
 func (n *Node) Replace(content []byte) {
 	n.t.Helper()

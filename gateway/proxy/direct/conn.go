@@ -63,6 +63,7 @@ func (c *Conn) Close() { _ = c.Socket.Close() }
 // until ctx is done. It returns false, having closed the connection and sent nothing, if that was no longer fit for use.
 // Otherwise Whole or Response must follow, which also tell of any failure.
 func (c *Conn) Send(ctx context.Context, request []byte, now, by time.Time) bool {
+	sockets.Gather()
 	c.unsent, c.Sent, c.failure = request, false, nil
 	if soon := now.Add(heedAfter); by.Sub(soon) > heedSlack {
 		c.wait(soon, heedSlack)

@@ -117,6 +117,7 @@ func (c *Conn) await(first bool) bool {
 	if len(c.unread) > 0 {
 		return true
 	}
+	sockets.Gather()
 	now := time.Now()
 	by := now.Add(c.IdleTimeout)
 	if first {

@@ -266,6 +266,7 @@ func (w *reply) end() bool {
 		}
 		w.out = append(w.out, "\r\n"...)
 	}
+	sockets.Gather()
 	w.send()
 	return w.err == nil && !w.closes && (w.length < 0 || w.head || w.written == w.length)
 }

@@ -55,6 +55,7 @@ const route = (): FieldGroup[] => [
       field("allow.consumers", "Allowed consumers", { kind: "list", placeholder: "Any" }),
       field("allow.groups", "Allowed groups", { kind: "list", placeholder: "Any" }),
       field("allow.networks", "Allowed networks", { kind: "list", placeholder: "Any", whole: true }),
+      field("policy", "Outside policy", { placeholder: "None", hint: "Such as { opa: URL } or { forward_auth: URL }.", whole: true }),
       field("limits", "Limits", { kind: "picks", names: "limits" }),
     ],
   },
@@ -66,9 +67,9 @@ const limit = (entry: unknown): FieldGroup[] => [
     fields: [
       field("unit", "Unit", {
         kind: "choice",
-        options: ["requests", "tokens", "money"],
+        options: ["requests", "tokens", "money", "messages", "bytes"],
         placeholder: "Default (requests)",
-        hint: "Tokens and money are for language models.",
+        hint: "Tokens and money are for language models, messages and bytes for gRPC.",
       }),
       field("rate", "Rate", { hint: "Such as 50/s or 600/m." }),
       field("burst", "Burst", { hint: "Makes the rate a token bucket." }),

@@ -2,6 +2,7 @@ import { Link } from "wouter";
 import { hasStatus } from "../../api/client";
 import { useLimit } from "../../api/queries";
 import { EditButton } from "../../editing/buttons";
+import { isMesh } from "../../lib/gates";
 import { link } from "../../lib/url";
 import { Card } from "../../ui/Card";
 import { Loaded, useLastError } from "../../ui/Loaded";
@@ -28,6 +29,7 @@ export function LimitPage({ name }: { name: string }) {
     <span className="row">
       {limit.amount} {limit.key ? `for each ${limit.key}` : "for all callers together"}. {kindNames[limit.kind]},{" "}
       {limit.scope === "global" ? "counted by all nodes together." : "counted by each node alone."}
+      {isMesh(name) && " It is from a rule file of the rate limit service."}
       <LimitMode limit={limit} />
     </span>
   );
@@ -38,7 +40,7 @@ export function LimitPage({ name }: { name: string }) {
         Refused requests
       </Link>
       <LiftButton limit={name} look="" title="Lift for all…" />
-      <EditButton worded section="limits" name={name} />
+      {!isMesh(name) && <EditButton worded section="limits" name={name} />}
     </>
   );
   return (

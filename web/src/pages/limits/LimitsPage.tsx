@@ -4,7 +4,7 @@ import type { Limit } from "../../api/types";
 import { figuresBy, trafficColumns } from "../../charts/trafficColumns";
 import { AddButton, EditButton } from "../../editing/buttons";
 import { plural } from "../../lib/format";
-import { isLimit } from "../../lib/gates";
+import { isLimit, isMesh } from "../../lib/gates";
 import { usePeriod } from "../../lib/period";
 import { pageOf } from "../../lib/url";
 import { OutcomeBar } from "../../ui/Bar";
@@ -72,7 +72,7 @@ export function LimitsPage() {
     { ...passed, minor: true },
     refused,
     ...(limits.data?.limits?.some((limit) => limit.enforced < 1) ? [shadows] : []),
-    { id: "actions", title: "Actions", cell: (limit) => <EditButton section="limits" name={limit.name} /> },
+    { id: "actions", title: "Actions", cell: (limit) => !isMesh(limit.name) && <EditButton section="limits" name={limit.name} /> },
   ];
   return (
     <Page

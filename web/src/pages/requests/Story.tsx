@@ -175,7 +175,11 @@ function VerdictEvent({ verdict }: { verdict: Verdict }) {
   const { gate, rule, outcome, limit, used = 0, retry_after_ms, waited_ms, cost, unit } = verdict;
   const { title, icon } = gateOf(gate);
   const tone = outcomeTones[outcome] ?? "plain";
-  const name = isLimit(gate, rule) ? <Link href={pageOf("limits", rule)}>{rule}</Link> : gate === "auth" || gate === "allow" ? null : rule;
+  const name = isLimit(gate, rule) ? (
+    <Link href={pageOf("limits", rule)}>{rule}</Link>
+  ) : ["auth", "allow", "policy"].includes(gate) ? null : (
+    rule
+  );
   return (
     <Event
       icon={icon}
@@ -190,7 +194,7 @@ function VerdictEvent({ verdict }: { verdict: Verdict }) {
         limit ? `${counted(used, unit)} of ${withUnit(limit, unit)} used` : used && `${withUnit(used, unit)} in flight, with no limit`,
         verdict.cause,
         retry_after_ms && `room in ${duration(retry_after_ms)}`,
-        waited_ms && `queued for ${duration(waited_ms)}`,
+        waited_ms && `${gate === "policy" ? "took" : "queued for"} ${duration(waited_ms)}`,
         cost && `it ${unit ? (outcome === "passed" ? "sets aside" : "needs") : "costs"} ${withUnit(cost, unit)}`,
         verdict.shadow && "it is a shadow, which refuses nobody",
         verdict.overridden && "an operator has overridden it",

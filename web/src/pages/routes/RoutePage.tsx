@@ -2,6 +2,7 @@ import { Link } from "wouter";
 import { useRoutes } from "../../api/queries";
 import { TrafficCards } from "../../charts/TrafficCards";
 import { EditButton } from "../../editing/buttons";
+import { isMesh } from "../../lib/gates";
 import { usePeriod } from "../../lib/period";
 import { link } from "../../lib/url";
 import { Card } from "../../ui/Card";
@@ -19,14 +20,16 @@ export function RoutePage({ name }: { name: string }) {
   const routes = useRoutes();
   const { query, chainOf } = useChains(period, name);
   const route = routes.data?.routes.find((one) => one.name === name);
-  const lead = route && `Priority ${route.priority ?? "normal"}${route.headers ? `. It also matches on ${route.headers.join(", ")}` : ""}.`;
-  const actions = route && (
+  const lead = isMesh(name)
+    ? "A domain of the rate limit service. Its rules are under Limits."
+    : route && `Priority ${route.priority ?? "normal"}${route.headers ? `. It also matches on ${route.headers.join(", ")}` : ""}.`;
+  const actions = (route || isMesh(name)) && (
     <>
       <PeriodPicker />
       <Link className="button" href={link("/requests", { route: name })}>
         Requests
       </Link>
-      <EditButton worded section="routes" name={name} />
+      {route && <EditButton worded section="routes" name={name} />}
     </>
   );
   return (
@@ -39,6 +42,8 @@ export function RoutePage({ name }: { name: string }) {
           <RouteBreakers only={name} />
           <TrafficCards of={{ route: name }} />
         </>
+      ) : isMesh(name) ? (
+        <TrafficCards of={{ route: name }} />
       ) : (
         <Loaded query={routes}>{() => <Missing section="routes" name={name} />}</Loaded>
       )}

@@ -36,7 +36,7 @@ function gateStep(route: Route, { gate, rule, summary, shadow }: Schemas["Gatewa
   const { title, icon } = gateOf(gate);
   const step: Step = { id: `${gate} ${rule}`, icon, kind: title, name: rule, summary, shadow, verb: "passed", figures, rule };
   if (isLimit(gate, rule)) return { ...step, href: pageOf("limits", rule), edit: { section: "limits", name: rule } };
-  if (gate === "auth" || gate === "allow") {
+  if (gate === "auth" || gate === "allow" || gate === "policy") {
     return { ...step, name: summary ?? title, summary: undefined, edit: { section: "routes", name: route.name, field: gate } };
   }
   if (gate !== "shed" && gate !== "breaker") return step;
