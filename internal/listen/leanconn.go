@@ -60,7 +60,9 @@ func (o *leanOwner) Begins() bool {
 func (o *leanOwner) Ends() bool {
 	o.server.stir()
 	o.state.Store(awaiting)
-	return o.server.shut.Err() == nil
+	return !o.Closing()
 }
+
+func (o *leanOwner) Closing() bool { return o.server.shut.Err() != nil }
 
 func (o *leanOwner) Rests(resting bool) { o.server.budget.setIdle(o.sock, resting, lean.RestsAfter) }

@@ -37,6 +37,8 @@ type Owner interface {
 	// Begins comes before each request, and Ends after it. If either returns false, the connection is to be closed.
 	Begins() bool
 	Ends() bool
+	// Closing reports whether Ends is sure to return false, so that a reply can say so. Any goroutine may ask.
+	Closing() bool
 	// Rests says that a connection has been idle for RestsAfter, or no longer is.
 	Rests(resting bool)
 }
@@ -66,7 +68,7 @@ type Conn struct {
 func (c *Conn) Serve(ctx context.Context) (unread []byte) {
 	ctx, c.watch.leave = context.WithCancel(ctx)
 	defer c.watch.leave()
-	c.watch.conn, c.reply.conn = c.Conn, c.Conn
+	c.watch.conn, c.reply.conn, c.reply.owner = c.Conn, c.Conn, c.Owner
 	blank := (&http.Request{RemoteAddr: c.RemoteAddr().String(), TLS: c.TLS}).WithContext(ctx)
 	for first := true; c.await(first); first = false {
 		if c.skipLineEnds(); len(c.unread) == 0 {

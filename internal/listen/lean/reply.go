@@ -27,6 +27,7 @@ var replyBuffers = sync.Pool{New: func() any { return new([maxBuffered]byte) }}
 // reply is an http.ResponseWriter that frames a reply as net/http's does.
 type reply struct {
 	conn   net.Conn
+	owner  Owner
 	header http.Header
 	progress
 	// out is what waits to be written. It starts in buffer.
@@ -92,6 +93,7 @@ func (w *reply) WriteHeader(status int) {
 
 func (w *reply) beginFinal(status int) {
 	w.status, w.bodiless = status, status == http.StatusNoContent || status == http.StatusNotModified
+	w.closes = w.closes || w.owner.Closing()
 	dated := false
 	for name, values := range w.header {
 		if name == "Date" {

@@ -93,6 +93,7 @@ type owner struct {
 
 func (*owner) Begins() bool         { return true }
 func (*owner) Ends() bool           { return true }
+func (*owner) Closing() bool        { return false }
 func (o *owner) Rests(resting bool) { o.rests = append(o.rests, resting) }
 
 const firstWait, idleWait = 10 * time.Second, time.Minute
