@@ -31,7 +31,9 @@ type drainState struct {
 	// arriving counts connections that have yet to make their first request, and requests whose headers have
 	// begun. The HTTP server's own shutdown would drop them.
 	open, arriving, handling atomic.Int64
-	stirred                  atomic.Bool
+	// looping counts connections in the lean loop, which writes the end of a reply after its handler has returned.
+	looping atomic.Int64
+	stirred atomic.Bool
 	// unheard is done when connections that have sent no request are to be closed.
 	unheard     context.Context
 	dropUnheard context.CancelFunc
@@ -74,7 +76,7 @@ func (s *Server) Drain(ctx context.Context) {
 	})
 	s.shutIdle()
 	_ = s.http.Shutdown(ctx)
-	idle := func() bool { return s.handling.Load() == 0 }
+	idle := func() bool { return s.handling.Load() == 0 && s.looping.Load() == 0 }
 	await(ctx, func() bool { return idle() && s.open.Load() == 0 })
 
 	s.cutOff(gate.ErrStopping)

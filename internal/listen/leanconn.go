@@ -28,6 +28,8 @@ type leanOwner struct {
 
 // serveLean reports whether the HTTP server is to go on with the connection. arrived is called at its first request.
 func (s *Server) serveLean(c *stream, arrived func()) (goesOn bool) {
+	s.looping.Add(1)
+	defer s.looping.Add(-1)
 	o := &leanOwner{server: s, sock: socketOf(c), arrived: arrived}
 	loop := &lean.Conn{Conn: c.halfCloser, Owner: o, FirstBy: time.Now().Add(s.headerTimeout()), IdleTimeout: s.idleTimeout()}
 	if secure, ok := c.halfCloser.(*tls.Conn); ok {
