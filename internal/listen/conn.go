@@ -35,6 +35,8 @@ type stream struct {
 	// unread is what the lean loop has left. headBy, unless zero, is when the head that it starts is due.
 	unread []byte
 	headBy time.Time
+	// midway is set if the lean loop has served requests, so that what the server takes for the opening is not.
+	midway bool
 
 	mu sync.Mutex // guards the fields below
 	// between is true from the end of one request to the end of the next one's headers, and begun once some of
@@ -55,6 +57,15 @@ func newStream(conn halfCloser, server *Server) *stream {
 func (c *stream) NetConn() net.Conn { return c.halfCloser }
 
 func (c *stream) Read(p []byte) (int, error) {
+	n, err := c.read(p)
+	if c.midway && socketOf(c).http2.Load() {
+		// The server would go over to HTTP/2, on a connection that a proxy in front still reads as HTTP/1.1.
+		return 0, io.EOF
+	}
+	return n, err
+}
+
+func (c *stream) read(p []byte) (int, error) {
 	if len(c.unread) > 0 {
 		return c.readUnread(p), nil
 	}

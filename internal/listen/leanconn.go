@@ -44,6 +44,8 @@ func (s *Server) serveLean(c *stream, arrived func()) (goesOn bool) {
 	// ReverseProxy reports a reply that breaks off only if it finds a server in the context.
 	if c.unread = loop.Serve(context.WithValue(s.base, http.ServerContextKey, s.http)); o.arrived != nil {
 		c.headBy = loop.FirstBy
+	} else {
+		c.midway = true
 	}
 	return len(c.unread) > 0 && o.state.CompareAndSwap(awaiting, serving)
 }

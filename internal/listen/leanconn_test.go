@@ -2,6 +2,7 @@ package listen
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -53,5 +54,14 @@ func TestAReplyThatOutlastsTheStartOfADrainSaysThatItIsTheLast(t *testing.T) {
 	<-begun
 	if s.Drain(t.Context()); !replyCloses(t, conn) {
 		t.Error("the caller would send another request on a closed connection")
+	}
+}
+
+func TestAConnectionCannotGoOverToHTTP2AfterARequest(t *testing.T) {
+	_, conn := askLean(t, func(*Server) {})
+	replyCloses(t, conn)
+	_, _ = io.WriteString(conn, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+	if n, err := conn.Read(make([]byte, 1)); n > 0 || !errors.Is(err, io.EOF) {
+		t.Errorf("read %d bytes, and %v", n, err)
 	}
 }
