@@ -72,6 +72,9 @@ func (c *Conn) Send(ctx context.Context, request []byte, now, by time.Time) bool
 		stop := context.AfterFunc(ctx, c.Close)
 		if c.wait(by, 0); !stop() {
 			c.failure = ctx.Err()
+		} else if !c.Sent && c.failure == nil {
+			// If the time was up already, the connection has not been checked, and Response must not write on it.
+			c.failure = os.ErrDeadlineExceeded
 		}
 	}
 	if c.stale {

@@ -64,6 +64,17 @@ func TestNothingIsSentOnAConnectionThatHasEndedOrHasStrayBytes(t *testing.T) {
 	}
 }
 
+func TestARequestThatIsOutOfTimeTakesNoStrayReply(t *testing.T) {
+	pool := newPool()
+	upstream := idleConn(t, pool)
+	_, _ = io.WriteString(upstream, plainReply)
+	c := pool.Take(address)
+	c.Send(t.Context(), []byte(request), time.Now(), time.Now().Add(-time.Second))
+	if _, err := c.Response((&http.Request{}).WithContext(t.Context()), bufferSize); err == nil || c.Sent { //nolint:bodyclose // there is none
+		t.Errorf("the error is %v, and sent is %t", err, c.Sent)
+	}
+}
+
 func TestAConnectionIsPooledOnlyAfterExactFraming(t *testing.T) {
 	chunked := with("Transfer-Encoding: chunked") + "2\r\nok\r\n"
 	for reply, pooled := range map[string]bool{
