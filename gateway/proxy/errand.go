@@ -67,7 +67,7 @@ func newErrand(r *http.Request, call *Call) *errand {
 			wire, ok = fields.Append(wire, name, values...)
 		}
 	}
-	if e.size = r.ContentLength; e.size > 0 || r.Header["Content-Length"] != nil || r.Method == http.MethodPost || r.Method == http.MethodPut || r.Method == http.MethodPatch {
+	if e.size = r.ContentLength; e.size > 0 || declaresEmptyBody(r) {
 		wire = append(strconv.AppendInt(append(wire, "Content-Length: "...), e.size, 10), "\r\n"...)
 	}
 	if wire = append(wire, "\r\n"...); e.size > 0 {
@@ -79,6 +79,17 @@ func newErrand(r *http.Request, call *Call) *errand {
 	clear(e.header)
 	e.wire = wire
 	return e
+}
+
+// declaresEmptyBody reports whether the standard path gives a request without a body a length of zero.
+func declaresEmptyBody(r *http.Request) bool {
+	switch r.Method {
+	case http.MethodPost, http.MethodPut, http.MethodPatch:
+		return true
+	case http.MethodGet, http.MethodHead:
+		return false
+	}
+	return r.Header["Content-Length"] != nil
 }
 
 func (e *errand) release() {
