@@ -67,12 +67,15 @@ func TestAQuietConnectionEndsOnTime(t *testing.T) {
 func TestARestingConnectionHoldsNoBufferAndServesAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		conn, served := newScriptedConn(plainGet), 0
-		loop := newLoop(conn, func(http.ResponseWriter, *http.Request) { served++ })
+		loop := newLoop(conn, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("X-Name", "a")
+			served++
+		})
 		go func() {
 			time.Sleep(2 * RestsAfter)
 			synctest.Wait()
-			if loop.buffer != nil || loop.reply.buffer != nil {
-				t.Error("it holds a buffer")
+			if loop.buffer != nil || loop.reply.buffer != nil || len(loop.reply.header) > 0 {
+				t.Error("it holds a buffer or a header")
 			}
 			conn.send(plainGet)
 		}()

@@ -57,7 +57,7 @@ type progress struct {
 }
 
 func (w *reply) begin(r *http.Request) {
-	if clear(w.header); w.header == nil {
+	if w.header == nil {
 		w.header = http.Header{}
 	}
 	w.progress = progress{length: -1, head: r.Method == http.MethodHead, closes: r.Close}
@@ -268,6 +268,8 @@ func (w *reply) end() bool {
 		}
 		w.out = append(w.out, "\r\n"...)
 	}
+	// An idle connection must not keep the last reply's head, or the request's that some values are part of.
+	clear(w.header)
 	sockets.Gather()
 	w.send()
 	return w.err == nil && !w.closes && (w.length < 0 || w.head || w.written == w.length)
