@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -93,7 +94,7 @@ func TestOnlyARealOutageOpensIt(t *testing.T) {
 		r.reply(1, 503)
 		time.Sleep(2 * time.Second)
 		_, refusal := r.admit()
-		if want := (gate.Refusal{Reason: record.BreakerOpen, Rule: "app/v1", RetryAfter: 3 * time.Second}); refusal == nil || *refusal != want {
+		if want := (gate.Refusal{Reason: record.BreakerOpen, Rule: "app/v1", RetryAfter: 3 * time.Second}); !reflect.DeepEqual(refusal, &want) {
 			t.Errorf("got %+v", refusal)
 		}
 		if want := []Change{{From: Closed, To: Open, Why: FailureRatio, Evidence: Evidence{Requests: 20, Failures: 20}, Pause: defaultOpenFor}}; !slices.Equal(r.changes, want) {

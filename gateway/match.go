@@ -9,6 +9,7 @@ import (
 	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/origin"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/selector"
 	"github.com/tidegate/tidegate/routes"
@@ -29,7 +30,7 @@ func (req *request) checkCaps() *gate.Refusal {
 		return &gate.Refusal{Reason: record.TargetTooLong}
 	case size > listen.MaxHeaders:
 		return &gate.Refusal{Reason: record.HeadersTooLarge}
-	case strings.Contains(r.RequestURI, " ") || !routes.ValidHost(r.Host) || req.listener.readsTwoWays(r.Header):
+	case strings.Contains(r.RequestURI, " ") || !origin.ValidHost(r.Host) || req.listener.readsTwoWays(r.Header):
 		// HTTP/2 lets a space through, which in HTTP/1 would end the target.
 		return &gate.Refusal{Reason: record.BadRequest}
 	case !strings.HasPrefix(req.target.path, "/") || r.Method == http.MethodConnect:

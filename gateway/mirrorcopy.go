@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/gateway/proxy"
@@ -89,7 +90,7 @@ func (req *request) detach(target *release) *mirrorCopy {
 	own := *req
 	own.writer, own.HTTP, own.Record = nil, req.HTTP.Clone(context.Background()), new(*req.Record)
 	// The copy has no span, so the release's spans would be orphans in the real request's trace.
-	own.Record.Sampled = false
+	own.Record.Sampled, own.Record.Attempts = false, slices.Clone(req.Record.Attempts)
 	own.HTTP.Header.Del("Expect")
 	if own.HTTP.Body = http.NoBody; req.drawn.body != nil {
 		own.HTTP.Body = io.NopCloser(bytes.NewReader(req.drawn.body.kept))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidegate/tidegate/canary"
 	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/origin"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/retry"
@@ -101,7 +102,7 @@ func (g *Gateway) serve(snap *snapshot, l *listener, w http.ResponseWriter, r *h
 func (g *Gateway) begin(snap *snapshot, w http.ResponseWriter, r *http.Request) *request {
 	req, rec := requests.Get().(*request), new(recordWithAttempt)
 	req.gateway, req.snapshot, req.writer, req.caller, req.target = g, snap, w, identify(r, snap.trusted), splitTarget(r.RequestURI)
-	req.HTTP, req.host, req.Record = r, routes.CanonicalHost(r.Host), &rec.Record
+	req.HTTP, req.host, req.Record = r, origin.CanonicalHost(r.Host), &rec.Record
 	rec.Start, rec.RequestID, rec.Revision, rec.Trace = g.Now(), problem.RequestID(r.Header), snap.revision, g.Reporter.Begin(r.Header)
 	rec.Client, rec.Protocol, rec.Scheme = req.caller.address, r.Proto, req.caller.scheme
 	rec.Method, rec.Host, rec.Path = loggable(r.Method), loggable(req.host), loggable(req.target.path)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/origin"
 	"github.com/tidegate/tidegate/internal/testkit"
 	"github.com/tidegate/tidegate/internal/yamldoc"
 )
@@ -29,7 +30,7 @@ func build(lines ...string) (*Table, error) {
 // request reads "METHOD HOST PATH [Name=value]…".
 func request(text string) *Request {
 	words := strings.Fields(text)
-	req := &Request{Method: words[0], Host: CanonicalHost(words[1]), Path: ParsePath(words[2]), Header: http.Header{}}
+	req := &Request{Method: words[0], Host: origin.CanonicalHost(words[1]), Path: ParsePath(words[2]), Header: http.Header{}}
 	for _, word := range words[3:] {
 		name, value, _ := strings.Cut(word, "=")
 		req.Header.Add(name, value)

@@ -29,7 +29,7 @@ var importRules = []struct{ from, to, because string }{
 	},
 	{`^limits(/shed|/protect)?$`, `gin-gonic|go-redis|nats-io`, "a service that embeds the limiter must not pull in a web framework or a server"},
 	{`^limits/(ginlimit|grpclimit)$`, `nats-io|^web$|^internal/config$|prometheus|opentelemetry`, "a service that embeds the limiter gets no broker, console or exporter with it"},
-	{`^client$`, `\.(com|org|io|in|dev)/|^(internal/(gate|record|problem)|limits)`, "a caller takes on nothing but the standard library"},
+	{`^client$`, `^[^/]+\.[^/]+/|^(internal/(gate|record|problem)|limits)`, "a caller takes on nothing but the standard library"},
 	{`^(routes|limits($|/[^g]|/gl|/gr)|breaker|canary|telemetry)`, `gin-gonic`, "Gin stays behind http.Handler, so that another server loop can call the chain"},
 	{
 		`^internal/(gate|record|selector|units|check|queue|status)$`, `^(routes|limits|breaker|canary|telemetry|internal/config)|gin-gonic|go-redis|nats-io`,

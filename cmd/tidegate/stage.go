@@ -10,6 +10,7 @@ import (
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/config"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/origin"
 	"github.com/tidegate/tidegate/routes"
 	"github.com/tidegate/tidegate/telemetry"
 	"github.com/tidegate/tidegate/telemetry/events"
@@ -53,7 +54,7 @@ func (n *node) nextApplied(doc *config.Document) (*applied, error) {
 	next := &applied{
 		access: admin.Access{
 			Operators: doc.Operators, Hosts: doc.Admin.Hosts,
-			Own: []routes.Host{routes.Host(routes.CanonicalHost(n.host)), routes.Host(routes.CanonicalHost(listenHost))},
+			Own: []routes.Host{routes.Host(origin.CanonicalHost(n.host)), routes.Host(origin.CanonicalHost(listenHost))},
 		},
 		accessLog: doc.AccessLog, drain: doc.Drain, redisTLS: doc.RedisTLS, meshTLS: doc.RLSTLS, waiting: doc.Waiting, generated: len(doc.Operators) == 0,
 		adminURL: adminURL(n.admin.Address(), doc.AdminTLS != nil),

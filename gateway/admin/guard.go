@@ -13,6 +13,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/tidegate/tidegate/internal/auth"
+	"github.com/tidegate/tidegate/internal/origin"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/routes"
 )
@@ -46,7 +47,7 @@ var privateSuffixes = []string{".localhost", ".internal", ".local", ".svc", ".ho
 // already does. Without `admin.hosts`, a listener that the operator has opened to a network takes any name from it:
 // scrapers and proxies there use names of their own, and the API needs a token that no page has.
 func (a Access) knows(r *http.Request) bool {
-	host := routes.CanonicalHost(r.Host)
+	host := origin.CanonicalHost(r.Host)
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 	_, notAddress := netip.ParseAddr(host)
 	return r.TLS != nil || len(a.Hosts) == 0 && local != nil && !local.IP.IsLoopback() ||

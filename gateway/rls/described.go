@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/origin"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/limits/descriptor"
 	"github.com/tidegate/tidegate/routes"
@@ -35,7 +36,7 @@ func described(entries []descriptor.Entry, consumers *auth.Directory, call *reco
 		case "route":
 			rec.Route = e.Value
 		case "host":
-			rec.Host = routes.CanonicalHost(e.Value)
+			rec.Host = origin.CanonicalHost(e.Value)
 		case "method":
 			r.Method = e.Value
 		case "path":

@@ -35,8 +35,8 @@ func TestARollbackKeepsTheCurrentKeysInAnyFile(t *testing.T) {
 		file := func(body string) []byte {
 			consumers := pairs{}
 			for _, name := range []string{"a", "b", "c"}[r.IntN(2):] {
-				keys := pick[any](r, nil, list{}, hidden+name+body, list{hidden + name, hidden + name + body})
-				consumers = append(consumers, name, pick[any](r, nil, pairs{"tier", body}, pairs{"keys", keys}, pairs{"keys", keys, "tier", body}))
+				keys := testkit.OneOf[any](r, nil, list{}, hidden+name+body, list{hidden + name, hidden + name + body})
+				consumers = append(consumers, name, testkit.OneOf[any](r, nil, pairs{"tier", body}, pairs{"keys", keys}, pairs{"keys", keys, "tier", body}))
 			}
 			settings := pairs{"routes", pairs{"r", pairs{"reply", pairs{"body", body}}}, "consumers", consumers}
 			settings = append(settings, testkit.OneOf(r, nil, pairs{"redis", pairs{"url", "redis://:" + hidden + body + "@cache"}})...)

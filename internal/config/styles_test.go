@@ -44,7 +44,7 @@ func someSettings(r *rand.Rand) pairs {
 		{"redis", pairs{"url", "redis://:" + hidden + "@cache:6379?db=1"}},
 		{"x-spare", pairs{"Authorization", "Bearer " + hidden + "-spare"}},
 		{"consumers", pairs{"zoë", pairs{"keys", list{hidden + "-key", "${KEY}", hidden + ",odd"}}, "bob", pairs{"tier", "gold", "keys", hidden + "-bob"}}},
-		{"limits", pick[any](r, nil, pairs{}, pairs{"a", pairs{"rate", "5/s"}})},
+		{"limits", testkit.OneOf[any](r, nil, pairs{}, pairs{"a", pairs{"rate", "5/s"}})},
 		{"upstreams", pairs{"app", pairs{"endpoints", list{"http://127.0.0.1:1"}}}},
 	}
 	sections = append(sections[r.IntN(2):len(sections)-r.IntN(3)], pairs{"routes", pairs{"one", someRoute(r), "two", someRoute(r), "three", someRoute(r)}})

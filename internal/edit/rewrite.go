@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/origin"
 	"github.com/tidegate/tidegate/internal/upstream"
 	"github.com/tidegate/tidegate/routes"
 )
@@ -147,7 +148,7 @@ func (r Rewrite) leadsBack(host string, public Origin, target upstream.Target) b
 	sent := r.HostFor(public.Host, target.Endpoint)
 	own := []string{public.Host, sent, target.Authority(), target.Address, target.Dial}
 	if _, port, err := net.SplitHostPort(target.Dial); err == nil {
-		own = append(own, net.JoinHostPort(routes.CanonicalHost(sent), port))
+		own = append(own, net.JoinHostPort(origin.CanonicalHost(sent), port))
 	}
 	return slices.ContainsFunc(own, func(name string) bool { return sameHost(name, host) })
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/check"
 	"github.com/tidegate/tidegate/internal/files"
+	"github.com/tidegate/tidegate/internal/origin"
 	"github.com/tidegate/tidegate/internal/secret"
 	"github.com/tidegate/tidegate/routes"
 )
@@ -212,7 +213,7 @@ func (m *Managed) covers(name string) bool {
 
 // Answer replies to a request that is the authority's challenge, and reports whether it was one.
 func (m *Managed) Answer(w http.ResponseWriter, r *http.Request) bool {
-	return m != nil && certmagic.LooksLikeHTTPChallenge(r) && m.covers(routes.CanonicalHost(r.Host)) && m.issuer.HandleHTTPChallenge(w, r)
+	return m != nil && certmagic.LooksLikeHTTPChallenge(r) && m.covers(origin.CanonicalHost(r.Host)) && m.issuer.HandleHTTPChallenge(w, r)
 }
 
 // Stop ends renewals and any order under way.

@@ -1,4 +1,4 @@
-// Package origin finds the address that a request comes from.
+// Package origin reads the address that a request comes from, and the host that it asks for.
 package origin
 
 import (

@@ -28,7 +28,8 @@ type watch struct {
 
 func (w *watch) start() {
 	if w.timer == nil {
-		w.done, w.timer = make(chan []byte, 1), time.AfterFunc(watchAfter, w.read)
+		w.done = make(chan []byte, 1)
+		w.timer = time.AfterFunc(watchAfter, w.read)
 		return
 	}
 	w.timer.Reset(watchAfter)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,7 +17,6 @@ import (
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/limits"
-	"github.com/tidegate/tidegate/routes"
 )
 
 // Caller is who a request is from, as the service has found.
@@ -94,8 +94,8 @@ type Pass struct {
 // Admit may wait, until the request's context is done. Unless it refuses, Done must follow. route and params are the router's.
 func (s *Selection) Admit(r *http.Request, route string, params map[string]string) (*Pass, *gate.Refusal) {
 	p := &Pass{Context: r.Context(), selected: s.current()}
-	p.HTTP, p.Path, p.Params = r, routes.ParsePath(r.URL.EscapedPath()).String(), params
-	p.Record = &record.Record{Start: time.Now(), RequestID: problem.RequestID(r.Header), Route: route, Host: routes.CanonicalHost(r.Host)}
+	p.HTTP, p.Path, p.Params = r, path.Clean("/"+r.URL.Path), params
+	p.Record = &record.Record{Start: time.Now(), RequestID: problem.RequestID(r.Header), Route: route, Host: origin.CanonicalHost(r.Host)}
 	p.identify()
 	chain := gate.Chain{p.selected.gate}
 	if key := (admittedKey{s.limiter}); p.selected.Shed != nil && p.Context.Value(key) == nil {
