@@ -87,6 +87,12 @@ func (req *request) fallBack(refusal *gate.Refusal) *gate.Refusal {
 	if f == nil {
 		return refusal
 	}
+	// A call that a limit has refused has no meter yet.
+	if f.service != nil && req.messages == nil {
+		if unmetered := req.meterMessages(); unmetered != nil {
+			return unmetered
+		}
+	}
 	// After a retreat, the record keeps why the assigned release did not serve.
 	cause := cmp.Or(req.Record.Fallback, &record.Fallback{Reason: refusal.Reason, Rule: refusal.Rule})
 	req.fellBack, req.Record.Fallback = true, &record.Fallback{Reason: cause.Reason, Rule: cause.Rule}
