@@ -133,10 +133,11 @@ func (req *request) checkReadings(query *routes.Request) *gate.Refusal {
 }
 
 // lacksGuardOf reports whether the route would let in a request that the other would not, or charge it less.
-// A route that replies with an error is there to keep requests out, so it counts as a guard.
+// A route that replies with an error is there to keep requests out, so it counts as a guard. No policy stands in for
+// another, even with the same settings, since the service is told the route and may decide by it.
 func (r *route) lacksGuardOf(other *route) bool {
 	return len(other.methods) > 0 && !auth.Within(r.methods, other.methods) ||
-		!r.Allow.Implies(other.Allow) || !r.policy.Implies(other.policy) ||
+		!r.Allow.Implies(other.Allow) || other.policy != nil ||
 		slices.ContainsFunc(other.Limits, func(name string) bool { return !slices.Contains(r.Limits, name) }) ||
 		other.fixed != nil && other.fixed.Status >= http.StatusBadRequest
 }

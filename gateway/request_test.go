@@ -84,3 +84,17 @@ func TestTheClientIsTheRightmostAddressThatIsNotTrusted(t *testing.T) {
 		}
 	}
 }
+
+func TestOneRoutesPolicyNeverStandsInForAnothers(t *testing.T) {
+	var reported records
+	g := serving(t, `
+upstreams: { app: { endpoints: ["http://127.0.0.1:1"] } }
+routes:
+  admin: { match: { prefix: /admin }, upstream: app, policy: { opa: "http://127.0.0.1:1/v1/data/by_route" } }
+  site: { match: { prefix: / }, upstream: app, policy: { opa: "http://127.0.0.1:1/v1/data/by_route" } }
+`, panickingProxy{}, &reported, time.Now)
+	e, err := g.Explain(t.Context(), Sample{URL: "/ADMIN"})
+	if err != nil || e.Record.Reason != record.AmbiguousPath {
+		t.Errorf("%+v, %v", e.Record.Ending, err)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/tidegate/tidegate/internal/sockets"
 )
@@ -98,7 +99,9 @@ func (a *Asker) ask(ctx context.Context, p *Policy, q *question) decision {
 	case err != nil:
 		return unavailable(sockets.Describe(err, "the service could not be asked"))
 	}
-	return read(res, body)
+	d := read(res, body)
+	d.personal = d.personal || httpguts.HeaderValuesContainsToken(res.Header["Cache-Control"], "no-store")
+	return d
 }
 
 func (a *Asker) transportFor(p *Policy) *http.Transport {

@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"maps"
 	"net/http"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -25,11 +24,6 @@ type Policy struct {
 	added []string
 	tls   *tls.Config
 	tlsID string
-}
-
-// Implies reports whether each request that the policy allows, another does too. Either may be nil.
-func (p *Policy) Implies(other *Policy) bool {
-	return other == nil || p != nil && reflect.DeepEqual(p.Settings, other.Settings)
 }
 
 // Style returns the key that has its URL.
@@ -106,11 +100,15 @@ func (g *Gate) Admit(ctx context.Context, req *gate.Request) (gate.Hold, *gate.R
 
 // Withhold removes the headers that only the policy may give, however they are spelled. It accepts a nil policy.
 func (p *Policy) Withhold(header http.Header) {
-	if p == nil || len(p.added) == 0 {
-		return
+	if p != nil && len(p.added) > 0 {
+		dropSpellings(header, p.added)
 	}
+}
+
+// dropSpellings removes each header that a CGI-style server would read as one of those names.
+func dropSpellings(header http.Header, names []string) {
 	maps.DeleteFunc(header, func(name string, _ []string) bool {
-		return slices.ContainsFunc(p.added, func(own string) bool { return strings.EqualFold(selector.Dashed(own), selector.Dashed(name)) })
+		return slices.ContainsFunc(names, func(own string) bool { return strings.EqualFold(selector.Dashed(own), selector.Dashed(name)) })
 	})
 }
 

@@ -75,7 +75,7 @@ func (q *question) input() []byte {
 func (q *question) digest(p *Policy) (sum [sha256.Size]byte) {
 	hash := sha256.New()
 	hash.Write(q.input())
-	_, _ = fmt.Fprintf(hash, "%q %q %q %q %q %q", p.url, p.added, q.authority, q.Path, q.Query, q.header) // a hash takes everything
+	_, _ = fmt.Fprintf(hash, "%q %q %q %q %q %q %q %q", p.Style(), p.url, p.tlsID, p.added, q.authority, q.Path, q.Query, q.header) // a hash takes everything
 	hash.Sum(sum[:0])
 	return sum
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"maps"
 	"math"
 	"net/http"
 	"slices"
@@ -26,12 +27,14 @@ func wordForwardAuth(ctx context.Context, url string, q *question) (*http.Reques
 	out.Header = q.header.Clone()
 	// The service gets the path that the route matched, so that no other spelling of it gets another answer.
 	target := strings.TrimSuffix(routes.Escape(q.Path)+"?"+q.Query, "?")
-	for name, value := range map[string]string{
+	told := map[string]string{
 		"X-Forwarded-Method": q.Method, "X-Forwarded-Proto": q.Scheme, "X-Forwarded-Host": q.authority, "X-Forwarded-Uri": target, "X-Forwarded-For": q.IP,
 		"X-Original-Method": q.Method, "X-Original-Uri": target, "X-Original-Url": q.Scheme + "://" + q.authority + target,
 		"X-Consumer": q.Consumer, "X-Tidegate-Route": q.Route,
-	} {
-		if out.Header.Del(name); value != "" {
+	}
+	dropSpellings(out.Header, slices.Collect(maps.Keys(told)))
+	for name, value := range told {
+		if value != "" {
 			out.Header.Set(name, value)
 		}
 	}
@@ -52,7 +55,7 @@ func (p *Policy) readForwardAuth(res *http.Response, _ []byte) (d decision) {
 		return unavailable("the service answered " + strconv.Itoa(status))
 	}
 	// A cookie, or a redirect with its nonce, is for one browser.
-	d.personal = d.personal || res.Header["Set-Cookie"] != nil || res.StatusCode/100 == 3 || httpguts.HeaderValuesContainsToken(res.Header["Cache-Control"], "no-store")
+	d.personal = d.personal || res.Header["Set-Cookie"] != nil || res.StatusCode/100 == 3
 	return d
 }
 
