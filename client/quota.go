@@ -132,6 +132,8 @@ func (q *Quota) call(ctx context.Context, method, limit, path string, body, into
 			return err
 		}
 	}
+	// One order's refusal must not hold back any other call, least of all the release that would make room for it.
+	ctx = context.WithValue(ctx, scopeKey{}, limit+path+string(text))
 	r, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(q.URL, "/")+"/api/v1/limits/"+url.PathEscape(limit)+path, bytes.NewReader(text))
 	if err != nil {
 		return err

@@ -58,8 +58,14 @@ func exhaustedFor(header http.Header) (longest time.Duration) {
 // scope is a guess at the requests that share a limit: those with one host, first segment of the path, and credentials.
 type scope [sha256.Size]byte
 
+// scopeKey has, in a request's context, what it is known to count under. That stands in for the segment.
+type scopeKey struct{}
+
 func scopeOf(r *http.Request) scope {
-	segment, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	segment, known := r.Context().Value(scopeKey{}).(string)
+	if !known {
+		segment, _, _ = strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	}
 	return sha256.Sum256([]byte(strings.Join([]string{
 		r.URL.Host, r.Host, segment, r.Header.Get("Authorization"), r.Header.Get("X-Api-Key"), r.Header.Get(reservationHeader),
 	}, "\n")))
