@@ -74,3 +74,24 @@ func TestAStreamHoldsItsPlaceAndEndsAtItsLimit(t *testing.T) {
 		}
 	}
 }
+
+// older is a message as the first API of protocol buffers generated them.
+type older struct {
+	Body []byte `protobuf:"bytes,1,opt,name=body,proto3"`
+}
+
+func (*older) Reset()         {}
+func (*older) String() string { return "" }
+func (*older) ProtoMessage()  {}
+
+func TestTheBytesOfAnOlderMessageAreCounted(t *testing.T) {
+	limiter, err := grpclimit.New("limits: { size: { unit: bytes, rate: 100/h } }")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer limiter.Close()
+	_, err = limiter.Unary()(t.Context(), &older{Body: make([]byte, 200)}, &grpc.UnaryServerInfo{FullMethod: "/a.B/C"}, func(context.Context, any) (any, error) { return &older{}, nil })
+	if status.Code(err) != codes.ResourceExhausted {
+		t.Error(err)
+	}
+}

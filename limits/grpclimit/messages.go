@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/protoadapt"
 
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/problem"
@@ -26,6 +27,9 @@ func (c *call) admit(way limits.Direction, message any) *gate.Refusal {
 		return nil
 	}
 	sized, _ := message.(proto.Message)
+	if older, ok := message.(protoadapt.MessageV1); ok && sized == nil {
+		sized = protoadapt.MessageV2Of(older) // as gRPC's own codec does
+	}
 	return c.messages.Admit(c.Context, way, int64(proto.Size(sized)))
 }
 
