@@ -116,7 +116,7 @@ more: 1
 `
 	want := `t.yaml:1:1: unknown key "lisen"; did you mean "listen"?
 t.yaml:2:17: admin.token: the environment variable ${UNSET} is not set
-t.yaml:4:18: limits.per-ip.key.0: "hedaer:X-User" is not a selector; use ip, consumer, group, route, method, path, model, header:NAME, cookie:NAME, query:NAME, claim:NAME or param:NAME; did you mean "header:X-User"?
+t.yaml:4:18: limits.per-ip.key.0: "hedaer:X-User" is not a selector; use ip, consumer, group, route, method, path, model, grpc_service, grpc_method, stream, header:NAME, cookie:NAME, query:NAME, claim:NAME or param:NAME; did you mean "header:X-User"?
 t.yaml:4:39: limits.per-ip.rate: "50" has no unit; add /s, /m, /h or /d
 t.yaml:4:50: limits.per-ip.scope: "globl" is not one of local, global; did you mean "global"?
 t.yaml:8:5: upstreams.orders: duplicate key "endpoints"; it is already on line 7
