@@ -52,16 +52,18 @@ func (t *Transport) RoundTrip(in *http.Request) (*http.Response, error) {
 		r.Header.Set(requestIDHeader, rand.Text()) // so that all of the tries can be found by one id
 	}
 	key, patience := scopeOf(r), cmp.Or(t.MaxWait, defaultMaxWait)
-	affords := func(wait time.Duration) bool {
-		deadline, bounded := ctx.Deadline()
-		return wait <= patience && (!bounded || wait < time.Until(deadline))
+	longest := func() time.Duration {
+		if deadline, bounded := ctx.Deadline(); bounded {
+			return min(patience, time.Until(deadline))
+		}
+		return patience
 	}
 	// All who have been waiting would arrive at once without the jitter. A pause that is too long is left for the server to refuse.
 	wait := time.Until(t.pauses.until(key))
 	if wait > 0 {
 		wait += t.jitter(firstBackoff)
 	}
-	if wait < 0 || !affords(wait) {
+	if wait < 0 || wait >= longest() {
 		wait = 0
 	}
 	t.budget.earn()
@@ -72,10 +74,14 @@ func (t *Transport) RoundTrip(in *http.Request) (*http.Response, error) {
 		}
 		patience -= wait
 		res, err := cmp.Or(t.Base, http.DefaultTransport).RoundTrip(r)
-		var again bool
-		if wait, again = t.judge(r, res, key, attempt); !again || ctx.Err() != nil || !affords(wait) || !t.budget.spend(res) {
+		told, left := t.learn(res, key), longest()
+		if attempt >= cmp.Or(t.MaxAttempts, defaultAttempts) || !replayable(r, res) || ctx.Err() != nil || told >= left || !t.budget.spend(res) {
 			return res, err
 		}
+		// Full jitter, after what the server has asked for. All who were refused together were told the same, so the spread
+		// starts as wide as that wait.
+		ceiling := min(max(firstBackoff, told), longestBackoff) << min(attempt-1, 10)
+		wait = told + t.jitter(min(ceiling, longestBackoff, left-told))
 		next, unreadable := rewound(r)
 		if unreadable != nil {
 			return res, err
@@ -86,24 +92,18 @@ func (t *Transport) RoundTrip(in *http.Request) (*http.Response, error) {
 	}
 }
 
-// judge learns from a reply, which is nil after an error, and returns how long to wait before another try.
-func (t *Transport) judge(r *http.Request, res *http.Response, key scope, attempt int) (wait time.Duration, again bool) {
-	var told time.Duration
-	if res != nil {
-		exhausted := exhaustedFor(res.Header)
-		if told = retryAfter(res.Header); res.StatusCode == http.StatusTooManyRequests {
-			told = cmp.Or(told, exhausted)
-			exhausted = told
-		}
-		t.pauses.note(key, exhausted)
+// learn takes a reply, which is nil after an error, and returns how long it says to wait.
+func (t *Transport) learn(res *http.Response, key scope) (told time.Duration) {
+	if res == nil {
+		return 0
 	}
-	if attempt >= cmp.Or(t.MaxAttempts, defaultAttempts) || !replayable(r, res) {
-		return 0, false
+	exhausted := exhaustedFor(res.Header)
+	if told = retryAfter(res.Header); res.StatusCode == http.StatusTooManyRequests {
+		told = cmp.Or(told, exhausted)
+		exhausted = told
 	}
-	// Full jitter, after what the server has asked for. All who were refused together were told the same, so the spread
-	// starts as wide as that wait.
-	ceiling := min(max(firstBackoff, told), longestBackoff) << min(attempt-1, 10)
-	return told + t.jitter(min(ceiling, longestBackoff)), true
+	t.pauses.note(key, exhausted)
+	return told
 }
 
 func (t *Transport) jitter(ceiling time.Duration) time.Duration {

@@ -76,7 +76,7 @@ func TestTheServersWaitComesBeforeTheJitter(t *testing.T) {
 		"429 Retry-After: 2&503 Retry-After: 2":    "[0s 3s 7s]",
 		`429 RateLimit: "a";r=5;t=50, "b";a=0;w=4`: "[0s 6s]",
 		"429 Retry-After: Sat, 01 Jan 2050 00:00:10 GMT|Date: Sat, 01 Jan 2050 00:00:00 GMT": "[0s 15s]",
-		"429 Retry-After: -5": "[0s 50ms]", "429 Retry-After: 3600": "[0s]", "429 Retry-After: 1e99": "[0s]", "500": "[0s]", "404": "[0s]",
+		"429 Retry-After: -5": "[0s 50ms]", "429 Retry-After: 50": "[0s 55s]", "429 Retry-After: 3600": "[0s]", "429 Retry-After: 1e99": "[0s]", "500": "[0s]", "404": "[0s]",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var s script

@@ -99,11 +99,11 @@ func (c *Counting) revise(ctx context.Context, shelf Shelf, name string, edit fu
 	defer turn.Unlock()
 	for range tries {
 		old, err := shelf.Get(ctx, name)
-		if r = (Reservation{}); err == nil && old != "" {
-			err = json.Unmarshal([]byte(old), &r)
-		}
 		if err != nil {
-			return r, err
+			return Reservation{}, err
+		}
+		if r = (Reservation{}); json.Unmarshal([]byte(old), &r) != nil {
+			r = Reservation{} // there is none, or it is damaged and its charge stands
 		}
 		before := r
 		if err := edit(&r); err != nil || r == before {

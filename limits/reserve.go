@@ -190,6 +190,8 @@ func (c *Counting) expire(ctx context.Context, shelf Shelf, name string, ruleNam
 	var correction int64
 	r, err := c.revise(ctx, shelf, name, func(r *Reservation) error {
 		switch correction = 0; {
+		case r.ID == "":
+			r.State = Released // any change removes what is left of one that the store has lost
 		case c.Now().Before(r.due()):
 		case r.State == Open:
 			if r.State = Expired; !r.Lapses || r.Drawn > r.Charged {

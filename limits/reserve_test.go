@@ -138,6 +138,14 @@ func TestWhatIsLeftGoesBackAtExpiryAndCanStillBeSettled(t *testing.T) {
 	}
 }
 
+func TestADamagedReservationIsRemoved(t *testing.T) {
+	r := newRoute(t, daily)
+	_, _ = r.OwnShelf.Swap(t.Context(), "name", "", "{", r.Clock.Now())
+	if r.expire(); len(r.OwnShelf.items) > 0 {
+		t.Errorf("the shelf has %v", r.OwnShelf.items)
+	}
+}
+
 func TestARateCannotBeSavedUp(t *testing.T) {
 	r := newRoute(t, "minute: { key: group, rate: 100/m }")
 	made := r.reserve(r.order("a", 100))
