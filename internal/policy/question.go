@@ -53,8 +53,8 @@ func (g *Gate) question(req *gate.Request) *question {
 	}
 	q.trace.Set("X-Request-Id", rec.RequestID)
 	g.Screen(header)
-	maps.DeleteFunc(header, func(name string, _ []string) bool {
-		return isFraming(name) || g.SendHeaders != nil && !slices.ContainsFunc(g.SendHeaders, func(sent edit.HeaderName) bool { return strings.EqualFold(string(sent), name) })
+	maps.DeleteFunc(header, func(name string, values []string) bool {
+		return len(values) == 0 || isFraming(name) || g.SendHeaders != nil && !slices.ContainsFunc(g.SendHeaders, func(sent edit.HeaderName) bool { return strings.EqualFold(string(sent), name) })
 	})
 	for name, values := range header {
 		separator := ", "

@@ -53,8 +53,9 @@ func TestEveryCallNeedsATokenWithItsRole(t *testing.T) {
 		}
 		what := method + " " + target
 		expect(t, what+" without a token", reason("Authorization: "), "unauthenticated")
-		expect(t, what+" is forbidden to a reporter", reason(withToken("backend-s3cret")) == "forbidden", target != "/conversions")
-		expect(t, what+" is forbidden to a viewer", reason(withToken("on-call-s3cret")) == "forbidden", method != "GET" && method != "HEAD" && target != "/explain")
+		reports := target == "/conversions" || target == "/limits/1/check" || strings.HasPrefix(target, "/limits/1/reservations")
+		expect(t, what+" is forbidden to a reporter", reason(withToken("backend-s3cret")) == "forbidden", !reports)
+		expect(t, what+" is forbidden to a viewer", reason(withToken("on-call-s3cret")) == "forbidden", reports || method != "GET" && method != "HEAD" && target != "/explain")
 		expect(t, what+" is forbidden to an admin", reason(withToken("deploy-s3cret")) == "forbidden", false)
 		expect(t, what+" from another site", reason("Sec-Fetch-Site: cross-site"), "cross_site")
 		expect(t, what+" on the public listener", node.Send(method, "/api/v1"+target, "", adminBearer).Header.Get("X-Tidegate-Reason"), "no_route")
