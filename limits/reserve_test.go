@@ -140,7 +140,7 @@ func TestWhatIsLeftGoesBackAtExpiryAndCanStillBeSettled(t *testing.T) {
 
 func TestADamagedReservationIsRemoved(t *testing.T) {
 	r := newRoute(t, daily)
-	_, _ = r.OwnShelf.Swap(t.Context(), "name", "", "{", r.Clock.Now())
+	_, _ = r.OwnShelf.Swap(t.Context(), "name", "", "{", r.Now())
 	if r.expire(); len(r.OwnShelf.items) > 0 {
 		t.Errorf("the shelf has %v", r.OwnShelf.items)
 	}

@@ -3,6 +3,7 @@ package descriptor
 import (
 	"encoding/json"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/tidegate/tidegate/internal/check"
@@ -92,7 +93,7 @@ func (rs *Rules) addLevel(parent *node, entries []entry, list *check.Field, abov
 		}
 		own, name := key, above+nameOf(string(e.Key), value)
 		if child.counted {
-			own = append(key[:len(key):len(key)], selector.Selector{Kind: selector.Entry, Name: string(e.Key)})
+			own = append(slices.Clip(own), selector.Selector{Kind: selector.Entry, Name: string(e.Key)})
 		}
 		if e.RateLimit != nil {
 			child.rule = e.rule(name, own, at)

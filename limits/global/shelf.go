@@ -63,7 +63,7 @@ func (s *Shelf) call(ctx context.Context, do func(context.Context, redis.Cmdable
 	if err = do(ctx, client); err == nil || errors.Is(err, redis.Nil) {
 		return nil
 	}
-	if ctx.Err() != context.Canceled { //nolint:errorlint // a context returns it as it is
+	if !errors.Is(ctx.Err(), context.Canceled) {
 		s.drop(client)
 	}
 	return errors.Join(ErrFailing, err)
