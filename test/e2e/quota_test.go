@@ -31,9 +31,9 @@ type reservation struct {
 	Drawn     int
 }
 
-func quotaCall(t *testing.T, node *harness.Node, method, path, body string) (r reservation) {
+func quotaCall(t *testing.T, node *harness.Node, path, body string) (r reservation) {
 	t.Helper()
-	reply := node.Call(method, "/limits/monthly/reservations"+path, body, asJob)
+	reply := node.Call(http.MethodPost, "/limits/monthly/reservations"+path, body, asJob)
 	expect(t, "the status of "+reply.Body, reply.Status, http.StatusOK)
 	reply.Decode(t, &r)
 	return r
@@ -44,8 +44,8 @@ func TestAReservationHoldsAcrossNodesOnRedis(t *testing.T) {
 	redis, app := harness.StartRedis(t), harness.StartUpstream(t, "app")
 	nodes := []*harness.Node{startOnRedis(t, quotaSettings(app)+patientRedis(redis)), startOnRedis(t, quotaSettings(app)+patientRedis(redis))}
 	const order = `{"key": "acme", "amount": 50, "idempotency_key": "export"}`
-	made := quotaCall(t, nodes[0], http.MethodPost, "", order)
-	expect(t, "the repeat's id", quotaCall(t, nodes[1], http.MethodPost, "", order).ID, made.ID)
+	made := quotaCall(t, nodes[0], "", order)
+	expect(t, "the repeat's id", quotaCall(t, nodes[1], "", order).ID, made.ID)
 	naming := "X-Tidegate-Reservation: " + made.ID
 	expect(t, "a request without it", nodes[1].Get("/", "X-Api-Key: key-of-acme").Status, http.StatusTooManyRequests)
 	expect(t, "what the upstream sees of it", nodes[1].Get("/", "X-Api-Key: key-of-rival", naming).Echo(t).Header.Get("X-Tidegate-Reservation"), "")
@@ -64,11 +64,11 @@ func TestAReservationHoldsAcrossNodesOnRedis(t *testing.T) {
 	expect(t, "the requests that it paid for", passed.Load(), 30)
 	expect(t, "another token's release", nodes[1].Call(http.MethodPost, "/limits/monthly/reservations/"+made.ID+"/release", "", asOtherJob).Status, http.StatusNotFound)
 	for _, node := range nodes {
-		expect(t, "the settlement", quotaCall(t, node, http.MethodPost, "/"+made.ID+"/settle", `{"used": 5}`), reservation{made.ID, "settled", 30})
+		expect(t, "the settlement", quotaCall(t, node, "/"+made.ID+"/settle", `{"used": 5}`), reservation{made.ID, "settled", 30})
 	}
 	expect(t, "what is used", limitUsed(t, nodes[0], "monthly", "acme"), "35")
 
-	quotaCall(t, nodes[0], http.MethodPost, "", `{"key": "acme", "amount": 15, "idempotency_key": "brief", "for": "100ms"}`)
+	quotaCall(t, nodes[0], "", `{"key": "acme", "amount": 15, "idempotency_key": "brief", "for": "100ms"}`)
 	nodes[0].Kill()
 	awaitLimitUsed(t, nodes[1], "monthly", "acme", "35")
 	redis.Kill()
@@ -80,11 +80,11 @@ func TestAReservationHoldsAcrossNodesOnRedis(t *testing.T) {
 func TestAReservationSurvivesARestart(t *testing.T) {
 	t.Parallel()
 	node := harness.StartNode(t, quotaSettings(harness.StartUpstream(t, "app")))
-	made := quotaCall(t, node, http.MethodPost, "", `{"key": "acme", "amount": 40, "idempotency_key": "export"}`)
+	made := quotaCall(t, node, "", `{"key": "acme", "amount": 40, "idempotency_key": "export"}`)
 	node.Stop()
 	node = harness.NewNode(harness.StartFile(t, node.File))
 	expect(t, "what is used", limitUsed(t, node, "monthly", "acme"), "40")
-	quotaCall(t, node, http.MethodPost, "/"+made.ID+"/release", "")
+	quotaCall(t, node, "/"+made.ID+"/release", "")
 	expect(t, "what is used after the release", limitUsed(t, node, "monthly", "acme"), "0")
 
 	for call, want := range map[string]string{
