@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidegate/tidegate/gateway"
 	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/origin"
 	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/limits"
@@ -75,12 +76,22 @@ func (s service) begin(carrier *http.Request, mesh gateway.Mesh) *record.Record 
 	rec := &record.Record{
 		Start: s.gateway.Now(), RequestID: problem.RequestID(carrier.Header), Revision: mesh.Revision, Trace: s.gateway.Reporter.Begin(carrier.Header),
 		Client: peer.Addr().Unmap(), Protocol: carrier.Proto, Scheme: "http", Method: carrier.Method, Path: carrier.URL.Path, Route: gateway.MeshRoute,
+		Host:   hostOf(carrier),
 		Ending: record.Ending{Status: http.StatusOK, By: record.Gateway, Phase: record.Replying},
 	}
 	if carrier.TLS != nil {
 		rec.Scheme = "https"
 	}
 	return rec
+}
+
+// hostOf is empty for a name that no host can have, such as that of an Envoy's cluster.
+func hostOf(r *http.Request) string {
+	const longest = 253
+	if len(r.Host) > longest || !origin.ValidHost(r.Host) {
+		return ""
+	}
+	return origin.CanonicalHost(r.Host)
 }
 
 // itemsOf returns what is wrong with a call before anything has been charged for it.
