@@ -105,6 +105,10 @@ func (s *Shelf) Swap(ctx context.Context, name, old, next string, due time.Time)
 func (s *Shelf) Due(ctx context.Context, by time.Time) (names []string, err error) {
 	const batch = 2000
 	err = s.call(ctx, func(ctx context.Context, client redis.Cmdable) (err error) {
+		// A fleet without reservations need not be allowed their commands.
+		if life, err := client.PTTL(ctx, s.keys()[1]).Result(); err != nil || life <= 0 {
+			return err
+		}
 		names, err = client.ZRangeArgs(ctx, redis.ZRangeArgs{Key: s.keys()[1], ByScore: true, Start: "-inf", Stop: strconv.FormatInt(by.UnixMilli(), 10), Count: batch}).Result()
 		return err
 	})

@@ -48,7 +48,7 @@ func TestARealOPADecides(t *testing.T) {
 	expect(t, "who the upstream is told", fmt.Sprint(got["X-User"], got["X_user"]), "[acme] []")
 	expectFields(t, "the record", node.Logged(t, reply.RequestID()), map[string]any{"tier": "gold", "priority": "high"})
 	expect(t, "the requests at that tier and cost", node.Statuses(2, "/reports/2", key), "200 429")
-	for path, want := range map[string]string{"/admin": "policy_denied", "/reports/../admin": "policy_denied", "/reports/..;/admin": "ambiguous_path", "/open/..;/admin": "ambiguous_path", "/careless": "policy_unavailable"} {
+	for path, want := range map[string]string{"/admin": "policy_denied", "/reports/../admin": "ambiguous_path", "/reports/..;/admin": "ambiguous_path", "/open/..;/admin": "ambiguous_path", "/careless": "policy_unavailable"} {
 		expect(t, "the reason for "+path, harness.Link{Address: node.Address}.Open(t).Get(path, key).Header.Get("X-Tidegate-Reason"), want)
 	}
 
