@@ -180,6 +180,7 @@ func (n *node) openGateway() (err error) {
 	}
 	if n.gateway = gateway.New(options); n.meshPort != nil {
 		n.mesh = rls.New(n.gateway, func() *tls.Config { return n.applied.Load().meshTLS })
+		n.closers = append(n.closers, n.mesh.Close)
 	}
 	n.closers = append(n.closers, options.Forwarder.Close, n.gateway.Close)
 	if n.lookout, err = admin.NewLookout(n.roster, n.gateway, &n.reporter.Callers); err != nil {

@@ -107,10 +107,10 @@ func (n *node) drain() {
 	time.Sleep(time.Duration(settings.Delay))
 	deadline, cancel := context.WithTimeout(context.Background(), settings.Deadline.Or(listen.DefaultDeadline))
 	defer cancel()
-	if n.mesh != nil {
-		n.mesh.EndStreams()
-	}
 	var draining sync.WaitGroup
+	if n.mesh != nil {
+		draining.Go(func() { n.mesh.Drain(deadline) })
+	}
 	for _, server := range servers {
 		draining.Go(func() { server.Drain(deadline) })
 	}

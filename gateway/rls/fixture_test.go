@@ -52,6 +52,7 @@ func start(t *testing.T, settings, descriptors string) *mesh {
 	g := gateway.New(gateway.Options{Reporter: m, Counting: &limits.Counting{Local: table, Global: table, Now: m.Now}, Log: slog.Default()})
 	t.Cleanup(g.Close)
 	m.Site = New(g, func() *tls.Config { return nil })
+	t.Cleanup(m.Close)
 	m.reload(settings, descriptors)
 	return m
 }

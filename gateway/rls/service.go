@@ -2,6 +2,7 @@ package rls
 
 import (
 	"context"
+	"crypto/tls"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -31,6 +32,8 @@ const (
 type service struct {
 	pb.UnimplementedRateLimitServiceServer
 	gateway *gateway.Gateway
+	// tls returns nil for cleartext.
+	tls func() *tls.Config
 }
 
 // item is one descriptor of a call.
@@ -43,9 +46,9 @@ type item struct {
 
 func (i *item) isOwn() bool { return i.Rule != nil && i.rule == nil }
 
-// ShouldRateLimit reports each call as a request, with its domain for a route.
-func (s service) ShouldRateLimit(ctx context.Context, call *pb.RateLimitRequest) (*pb.RateLimitResponse, error) {
-	g, carrier := s.gateway, ctx.Value(carrierKey{}).(*http.Request)
+// answer reports each call as a request, with its domain for a route.
+func (s service) answer(carrier *http.Request, call *pb.RateLimitRequest) (*pb.RateLimitResponse, error) {
+	g, ctx := s.gateway, carrier.Context()
 	mesh := g.Mesh()
 	req := &gate.Request{HTTP: &http.Request{}, Record: s.begin(carrier, mesh)}
 	rec, domain := req.Record, mesh.Domain(call.GetDomain())
@@ -79,7 +82,7 @@ func (s service) begin(carrier *http.Request, mesh gateway.Mesh) *record.Record 
 		Host:   hostOf(carrier),
 		Ending: record.Ending{Status: http.StatusOK, By: record.Gateway, Phase: record.Replying},
 	}
-	if carrier.TLS != nil {
+	if s.tls() != nil {
 		rec.Scheme = "https"
 	}
 	return rec

@@ -2,16 +2,11 @@
 package rls
 
 import (
-	"context"
 	"crypto/tls"
 	"io"
 	"net/http"
 
 	pb "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/health"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -25,45 +20,20 @@ import (
 // maxCall bounds a call in either form.
 const maxCall = 1 << 20
 
-// Site is what the service's listener serves.
+// Site is what the service's listener serves. HTTP/2 goes to gRPC's own server, which takes far less CPU than net/http's.
 type Site struct {
-	gateway *gateway.Gateway
-	// tls returns nil for cleartext.
-	tls    func() *tls.Config
-	grpc   *grpc.Server
-	health *health.Server
-	// watching ends the streams of health and reflection, for which a drain would otherwise wait.
-	watching     context.Context
-	stopWatching context.CancelFunc
+	service
+	*GRPC
 }
 
-// New returns a site that is not serving until SetReady says so.
+// New returns a site that is not serving until SetReady says so. Close must follow.
 func New(g *gateway.Gateway, secure func() *tls.Config) *Site {
-	s := &Site{gateway: g, tls: secure, grpc: grpc.NewServer(grpc.MaxRecvMsgSize(maxCall)), health: health.NewServer()}
-	s.watching, s.stopWatching = context.WithCancel(context.Background())
-	pb.RegisterRateLimitServiceServer(s.grpc, service{gateway: g})
-	healthpb.RegisterHealthServer(s.grpc, s.health)
-	reflection.Register(s.grpc)
-	s.SetReady(false)
-	return s
+	s := service{gateway: g, tls: secure}
+	return &Site{service: s, GRPC: startGRPC(s)}
 }
-
-// SetReady sets what the health service says, under its usual names and that of envoyproxy/ratelimit.
-func (s *Site) SetReady(ready bool) {
-	state := healthpb.HealthCheckResponse_NOT_SERVING
-	if ready {
-		state = healthpb.HealthCheckResponse_SERVING
-	}
-	for _, name := range []string{"", pb.RateLimitService_ServiceDesc.ServiceName, "ratelimit"} {
-		s.health.SetServingStatus(name, state)
-	}
-}
-
-// EndStreams is for a node that is about to drain.
-func (s *Site) EndStreams() { s.stopWatching() }
 
 // Front implements listen.Site.
-func (s *Site) Front() listen.Front { return listen.Front{TLS: s.tls()} }
+func (s *Site) Front() listen.Front { return listen.Front{TLS: s.tls(), HTTP2: s.take} }
 
 // RefuseConnection implements listen.Site.
 func (*Site) RefuseConnection(w http.ResponseWriter, _ string, reason record.Reason) {
@@ -75,21 +45,10 @@ func refuse(w http.ResponseWriter, r *http.Request, refusal gate.Refusal) {
 	problem.Write(w, r, refusal, problem.RequestID(r.Header), nil)
 }
 
-type carrierKey struct{}
-
 func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	ctx := context.WithValue(r.Context(), carrierKey{}, r)
 	switch {
 	case r.TLS == nil && s.tls() != nil:
 		refuse(w, r, gate.Refusal{Reason: record.BadRequest, Detail: "The rate limit service uses TLS."})
-	case problem.IsGRPC(r):
-		if r.URL.Path != pb.RateLimitService_ShouldRateLimit_FullMethodName && r.URL.Path != healthpb.Health_Check_FullMethodName {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithCancel(ctx)
-			defer cancel()
-			defer context.AfterFunc(s.watching, cancel)()
-		}
-		s.grpc.ServeHTTP(w, r.WithContext(ctx))
 	case r.URL.Path == "/healthcheck":
 		problem.WriteReadiness(w, s.gateway.Ready())
 	case r.URL.Path != "/json":
@@ -101,7 +60,7 @@ func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		// It has no token, so a page must not be able to spend limits through a browser on this machine.
 		refuse(w, r, gate.Refusal{Reason: record.Forbidden, Detail: "The rate limit service takes no requests from web pages."})
 	default:
-		s.serveJSON(w, r.WithContext(ctx))
+		s.serveJSON(w, r)
 	}
 }
 
@@ -117,7 +76,7 @@ func (s *Site) serveJSON(w http.ResponseWriter, r *http.Request) {
 		refuse(w, r, gate.Refusal{Reason: record.BadRequest, Detail: `The body is not a RateLimitRequest in JSON, such as {"domain": "mesh", "descriptors": [{"entries": [{"key": "user", "value": "7"}]}]}.`})
 		return
 	}
-	answer, err := service{gateway: s.gateway}.ShouldRateLimit(r.Context(), &call)
+	answer, err := s.answer(r, &call)
 	if err != nil {
 		refuse(w, r, gate.Refusal{Reason: record.BadRequest, Detail: status.Convert(err).Message()})
 		return

@@ -42,7 +42,8 @@ func (d *Document) settleRLS() {
 	}
 	if settings := d.RLS.TLS; settings != nil && at.Key("tls").Require("cert", "cert.pem") {
 		d.RLSTLS = (&listen.TLSSettings{KeyPair: settings.KeyPair, ClientCA: settings.ClientCA}).Load(at.Key("tls"), d.Files, nil).Config(nil)
-		if settings.ClientCA != "" {
+		// HTTP/2 is for gRPC alone, so a client that offers both is sending JSON.
+		if slices.Reverse(d.RLSTLS.NextProtos); settings.ClientCA != "" {
 			d.RLSTLS.ClientAuth = tls.RequireAndVerifyClientCert
 		}
 	}

@@ -61,6 +61,9 @@ func (s *Server) admit(tcp *net.TCPConn) {
 			_ = sock.Close()
 			return
 		}
+		if front.HTTP2 != nil && s.divert(conn, front) {
+			return
+		}
 		if c := streamOf(conn); c != nil && front.Lean {
 			if !s.serveLean(c, arrived) {
 				_ = conn.Close()

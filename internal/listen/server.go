@@ -39,6 +39,8 @@ type Front struct {
 	ProxyFrom units.Networks
 	// Lean has HTTP/1.1 served by the lean loop, for as long as the requests suit that.
 	Lean bool
+	// HTTP2, if set, is given each connection that speaks that protocol, and must close it by the end of a drain.
+	HTTP2 func(net.Conn)
 }
 
 // Site is what a server serves.

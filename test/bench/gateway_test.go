@@ -63,7 +63,8 @@ func profileSetting(b *testing.B) []string {
 		return nil
 	}
 	check(b, os.MkdirAll(folder, 0o750))
-	name := strings.Split(b.Name(), "/")[1]
+	parts := strings.Split(b.Name(), "/")
+	name := parts[min(1, len(parts)-1)]
 	if profilesOfRow[name]++; profilesOfRow[name] > 1 {
 		name = fmt.Sprint(name, "-", profilesOfRow[name])
 	}

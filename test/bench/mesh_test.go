@@ -23,18 +23,20 @@ descriptors:
   - { key: large, rate_limit: { unit: second, requests_per_unit: 4000 } }
   - { key: small, rate_limit: { unit: second, requests_per_unit: 50 } }`
 	redis := harness.StartRedis(b)
-	node := harness.StartNode(b, fmt.Sprintf("access_log: off\nredis: { url: %s }\nrls: { listen: 127.0.0.1:0, rules: [%s] }\n", redis.Address, writeFile(b, "mesh.yaml", rules)))
+	node := startGateway(b, fmt.Sprintf("access_log: off\nredis: { url: %s }\nrls: { listen: 127.0.0.1:0, rules: [%s] }\n", redis.Address, writeFile(b, "mesh.yaml", rules)))
 	conn, err := grpc.NewClient("passthrough:///"+node.RLSAddress(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	check(b, err)
 	defer conn.Close()
 	var r report
-	r.add("5,000 CALLS A SECOND", "P50", "P99", "OVER 20 ms", "OVER THE LIMIT")
+	r.add("5,000 CALLS A SECOND", "P50", "P99", "OVER 20 ms", "OVER THE LIMIT", "NODE'S CPU, µs")
 	row := func(title, key string, values int) {
+		before := cpuTime(b, node.Process)
 		took, over := offerCalls(b, pb.NewRateLimitServiceClient(conn), key, values)
 		slow, _ := slices.BinarySearch(took, 20*time.Millisecond)
 		p99 := took[len(took)*99/100]
 		r.add(title, took[len(took)/2].Round(10*time.Microsecond).String(), figure(p99 < 10*time.Millisecond, "%v", p99.Round(10*time.Microsecond)),
-			fmt.Sprintf("%.2f%%", 100*float64(len(took)-slow)/float64(len(took))), fmt.Sprintf("%.1f%%", 100*float64(over)/float64(len(took))))
+			fmt.Sprintf("%.2f%%", 100*float64(len(took)-slow)/float64(len(took))), fmt.Sprintf("%.1f%%", 100*float64(over)/float64(len(took))),
+			fmt.Sprint((cpuTime(b, node.Process)-before).Microseconds()/int64(len(took))))
 	}
 	row("one key, leased", "large", 1)
 	row("1,000 keys, each call asks Redis", "small", 1000)

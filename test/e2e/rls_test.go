@@ -177,4 +177,9 @@ func TestTheRateLimitServiceCanRequireACertificate(t *testing.T) {
 	}
 	answer := dialRLS(t, node, &tls.Config{RootCAs: ca.Pool(), Certificates: []tls.Certificate{ca.Issue("envoy").TLS}}).ask("mesh", "path", "/a/1")
 	expect(t, "what is left", answer.GetStatuses()[0].GetLimitRemaining(), 8)
+	both := &http.Client{Transport: &http.Transport{ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: ca.Pool(), Certificates: []tls.Certificate{ca.Issue("curl").TLS}}}}
+	defer both.CloseIdleConnections()
+	reply, err := harness.ReadReply(both.Get("https://" + node.RLSAddress() + "/healthcheck")) //nolint:bodyclose // ReadReply closes it
+	must(t, err)
+	expect(t, "the status for a client that offers both versions", reply.Status, http.StatusOK)
 }
