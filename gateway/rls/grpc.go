@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"sync"
 	"time"
 
 	pb "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
@@ -18,6 +17,8 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
+
+	"github.com/tidegate/tidegate/internal/listen"
 )
 
 const (
@@ -29,14 +30,13 @@ const (
 
 // GRPC is the service's gRPC server, on connections that its listener has accepted.
 type GRPC struct {
-	server *grpc.Server
-	health *health.Server
-	handoff
+	server  *grpc.Server
+	health  *health.Server
+	handoff *listen.Handoff
 }
 
 func startGRPC(s service) *GRPC {
-	g := &GRPC{health: health.NewServer(), handoff: handoff{conns: make(chan net.Conn), closed: make(chan struct{})}}
-	g.stop = sync.OnceFunc(func() { close(g.closed) })
+	g := &GRPC{health: health.NewServer(), handoff: listen.NewHandoff(&net.TCPAddr{})}
 	g.server = grpc.NewServer(
 		grpc.MaxRecvMsgSize(maxCall), grpc.MaxConcurrentStreams(maxStreams), grpc.MaxHeaderListSize(maxMetadata), grpc.NumStreamWorkers(workers),
 		grpc.ConnectionTimeout(bodyTimeout), grpc.StreamInterceptor(g.untilDraining),
@@ -79,41 +79,10 @@ func (g *GRPC) untilDraining(server any, stream grpc.ServerStream, _ *grpc.Strea
 	select {
 	case err := <-ended:
 		return err
-	case <-g.closed:
+	case <-g.handoff.Closed():
 		return status.Error(codes.Unavailable, "the node is stopping")
 	}
 }
-
-// handoff is the listener that the gRPC server sees.
-type handoff struct {
-	conns  chan net.Conn
-	closed chan struct{}
-	stop   func()
-}
-
-func (h handoff) take(conn net.Conn) {
-	select {
-	case h.conns <- conn:
-	case <-h.closed:
-		_ = conn.Close()
-	}
-}
-
-func (h handoff) Accept() (net.Conn, error) {
-	select {
-	case conn := <-h.conns:
-		return conn, nil
-	case <-h.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (h handoff) Close() error {
-	h.stop()
-	return nil
-}
-
-func (handoff) Addr() net.Addr { return &net.TCPAddr{} }
 
 var grpcTarget = &url.URL{Path: pb.RateLimitService_ShouldRateLimit_FullMethodName}
 

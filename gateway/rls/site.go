@@ -33,7 +33,7 @@ func New(g *gateway.Gateway, secure func() *tls.Config) *Site {
 }
 
 // Front implements listen.Site.
-func (s *Site) Front() listen.Front { return listen.Front{TLS: s.tls(), HTTP2: s.take} }
+func (s *Site) Front() listen.Front { return listen.Front{TLS: s.tls(), HTTP2: s.handoff.Give} }
 
 // RefuseConnection implements listen.Site.
 func (*Site) RefuseConnection(w http.ResponseWriter, _ string, reason record.Reason) {

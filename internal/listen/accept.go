@@ -72,11 +72,7 @@ func (s *Server) admit(tcp *net.TCPConn) {
 			s.beginArrival()
 			defer s.endArrival()
 		}
-		select {
-		case s.ready <- conn:
-		case <-s.closed:
-			_ = conn.Close()
-		}
+		s.handoff.Give(conn)
 	}()
 }
 

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/gate"
@@ -53,14 +52,11 @@ type Site interface {
 
 // Server is one listener.
 type Server struct {
-	port   *net.TCPListener
-	budget *Budget
-	site   Site
-	http   *http.Server
-	// ready carries connections that have been through the front to the HTTP server.
-	ready     chan net.Conn
-	closed    chan struct{}
-	closeOnce sync.Once
+	port    *net.TCPListener
+	budget  *Budget
+	site    Site
+	http    *http.Server
+	handoff *Handoff
 	// base is the context of every request. Ending it is the only thing that reaches a tunnel.
 	base   context.Context
 	cutOff context.CancelCauseFunc
@@ -76,7 +72,7 @@ func Open(setting string, address Address, budget *Budget) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", setting, err)
 	}
-	s := &Server{port: port.(*net.TCPListener), budget: budget, ready: make(chan net.Conn), closed: make(chan struct{})}
+	s := &Server{port: port.(*net.TCPListener), budget: budget, handoff: NewHandoff(port.Addr())}
 	s.base, s.cutOff = context.WithCancelCause(context.Background())
 	s.gone, s.closeAll = context.WithCancel(context.Background())
 	s.shut, s.shutIdle = context.WithCancel(s.gone)
@@ -118,7 +114,7 @@ func (s *Server) Address() string { return s.port.Addr().String() }
 func (s *Server) Serve(site Site) error {
 	s.site = site
 	go s.accept()
-	if err := s.http.Serve(handoff{s}); !errors.Is(err, http.ErrServerClosed) {
+	if err := s.http.Serve(s.handoff); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
@@ -144,22 +140,3 @@ func (s *Server) Close() {
 	_ = s.http.Close()
 	_ = s.port.Close()
 }
-
-// handoff is the listener that the HTTP server sees.
-type handoff struct{ *Server }
-
-func (h handoff) Accept() (net.Conn, error) {
-	select {
-	case conn := <-h.ready:
-		return conn, nil
-	case <-h.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (h handoff) Close() error {
-	h.closeOnce.Do(func() { close(h.closed) })
-	return nil
-}
-
-func (h handoff) Addr() net.Addr { return h.port.Addr() }
