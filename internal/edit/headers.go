@@ -45,8 +45,10 @@ func (v *HeaderValue) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// framing is the headers that belong to one connection, or say where a message ends.
-var framing = []string{"Connection", "Content-Length", "Expect", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
+// IsFraming reports whether a canonical name is of a header that belongs to one connection, or says where a message ends.
+func IsFraming(name string) bool {
+	return slices.Contains([]string{"Connection", "Content-Length", "Expect", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}, name)
+}
 
 // Check reports names that cannot be edited.
 func (h Headers) Check(at *check.Field) {
@@ -56,7 +58,7 @@ func (h Headers) Check(at *check.Field) {
 			return "is not a header name"
 		case canonical == "Host":
 			return "is changed with `rewrite.host`"
-		case slices.Contains(framing, canonical):
+		case IsFraming(canonical):
 			return "belongs to the connection, and the gateway sets it"
 		}
 		return ""

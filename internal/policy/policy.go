@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/edit"
 	"github.com/tidegate/tidegate/internal/gate"
 	"github.com/tidegate/tidegate/internal/record"
 	"github.com/tidegate/tidegate/internal/selector"
@@ -118,8 +119,4 @@ func isReserved(name string) bool {
 		strings.HasPrefix(name, "X-Tidegate-") || slices.Contains([]string{"X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"}, name)
 }
 
-func isFraming(name string) bool {
-	return slices.Contains([]string{
-		"Connection", "Content-Length", "Expect", "Keep-Alive", "Proxy-Authorization", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
-	}, name)
-}
+func isFraming(name string) bool { return edit.IsFraming(name) || name == "Proxy-Authorization" }
