@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/tidegate/tidegate/internal/broker"
 	"github.com/tidegate/tidegate/internal/selector"
 )
 
@@ -20,19 +20,6 @@ const (
 	requestsTopic    = "attribution.requests"
 	trafficTopic     = "attribution.traffic"
 )
-
-// event is a CloudEvent in structured mode.
-type event[Data any] struct {
-	SpecVersion     string    `json:"specversion"`
-	ID              string    `json:"id"`
-	Source          string    `json:"source"`
-	Type            string    `json:"type"`
-	Time            time.Time `json:"time"`
-	DataContentType string    `json:"datacontenttype"`
-	// Serial rises with each of a node's events that it may send more than once.
-	Serial uint32 `json:"serial,omitempty"`
-	Data   Data   `json:"data"`
-}
 
 // facts is what events tell the ledger. Each has one of the lists.
 type facts struct {
@@ -155,7 +142,7 @@ func (p place) comparisonID() string {
 // fingerprint differs for each arm of each comparison.
 func (p place) fingerprint() uint64 { return xxhash.Sum64String(p.comparisonID() + p.draw().Name) }
 
-func decodeEvent(body []byte) (e event[facts], err error) {
+func decodeEvent(body []byte) (e broker.Event[facts], err error) {
 	err = json.Unmarshal(body, &e)
 	return e, err
 }

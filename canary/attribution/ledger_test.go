@@ -108,7 +108,7 @@ func TestNeitherOrderNorACheckpointChangesTheResults(t *testing.T) {
 }
 
 func TestAnEventThatIsSentAgainCountsOnce(t *testing.T) {
-	body, err := json.Marshal(event[facts]{Source: "a", Serial: 1, Data: facts{Retention: 3600, Traffic: []traffic{{place: stable, counts: counts{Requests: 5}}}}})
+	body, err := json.Marshal(broker.Event[facts]{Source: "a", Serial: 1, Data: facts{Retention: 3600, Traffic: []traffic{{place: stable, counts: counts{Requests: 5}}}}})
 	must(t, err)
 	l := newLedger(standardBounds)
 	for i, body := range [][]byte{body, body, []byte("not an event")} {

@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidegate/tidegate/internal/broker"
@@ -73,7 +71,7 @@ type parcel struct {
 }
 
 func (s *store) put(ctx context.Context, p parcel) error {
-	return s.events.PutMessage(ctx, "events."+p.topic, nats.Header{"Content-Type": {"application/cloudevents+json"}, nats.MsgIdHdr: {p.id}}, p.body)
+	return s.events.PutMessage(ctx, "events."+p.topic, broker.EventHeader(p.id), p.body)
 }
 
 // packer makes events that the server will take.
@@ -109,11 +107,7 @@ func pack[Item any](p *packer, topic string, items []Item) {
 }
 
 func (p *packer) seal(topic string, items []json.RawMessage) {
-	e := event[map[string]any]{
-		SpecVersion: "1.0", ID: uuid.NewString(), Source: "/" + p.link.Fleet + "/nodes/" + p.link.Node, Type: "tidegate." + topic,
-		Time: p.now().UTC(), DataContentType: "application/json",
-		Data: map[string]any{"retention_s": int64(p.retention.Seconds()), strings.TrimPrefix(topic, "attribution."): items},
-	}
+	e := p.link.NewEvent(topic, p.now(), map[string]any{"retention_s": int64(p.retention.Seconds()), strings.TrimPrefix(topic, "attribution."): items})
 	if p.serial != nil {
 		*p.serial++
 		e.Serial = *p.serial

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -38,17 +37,11 @@ type Bus struct {
 	ensuredAt time.Time
 }
 
-// event is a CloudEvent in structured mode.
+// event waits to be published.
 type event struct {
-	SpecVersion     string    `json:"specversion"`
-	ID              string    `json:"id"`
-	Source          string    `json:"source"`
-	Type            string    `json:"type"`
-	Time            time.Time `json:"time"`
-	DataContentType string    `json:"datacontenttype"`
-	Data            any       `json:"data"`
-	// topic follows "FLEET.events." in the subject, and "tidegate." in the type.
 	topic string
+	at    time.Time
+	data  any
 }
 
 // NewBus starts publishing on the link.
@@ -61,7 +54,7 @@ func NewBus(link *broker.Link, now func() time.Time) *Bus {
 
 // Announce publishes a change. While NATS is away, changes wait in a bounded queue.
 func (b *Bus) Announce(change Change) {
-	b.outbox.Offer(event{topic: "state." + change.Kind(), Time: b.now(), Data: change})
+	b.outbox.Offer(event{topic: "state." + change.Kind(), at: b.now(), data: change})
 }
 
 // Summarise publishes a second's traffic, which must not change afterwards.
@@ -71,7 +64,7 @@ func (b *Bus) Summarise(summary Summary) {
 		b.outbox.Lost(1)
 		return
 	}
-	b.outbox.Offer(event{topic: "summary", Time: b.now(), Data: summary})
+	b.outbox.Offer(event{topic: "summary", at: b.now(), data: summary})
 }
 
 // Dropped returns how many events were not published.
@@ -108,23 +101,22 @@ func (b *Bus) ensureStream() error {
 }
 
 func (b *Bus) publish(e event) error {
-	e.SpecVersion, e.DataContentType = "1.0", "application/json"
-	e.ID, e.Source, e.Type, e.Time = uuid.NewString(), "/"+b.link.Fleet+"/nodes/"+b.link.Node, "tidegate."+e.topic, e.Time.UTC()
-	body, err := json.Marshal(e)
+	envelope := b.link.NewEvent(e.topic, e.at, e.data)
+	body, err := json.Marshal(envelope)
 	if err != nil {
 		return err
 	}
-	if summary, ok := e.Data.(Summary); ok && len(summary.Rows)+len(summary.Models) > 1 && len(body) > b.link.MaxBody() {
+	if summary, ok := e.data.(Summary); ok && len(summary.Rows)+len(summary.Models) > 1 && len(body) > b.link.MaxBody() {
 		first, second := e, e
-		first.Data, second.Data = summary.halves()
+		first.data, second.data = summary.halves()
 		return errors.Join(b.publish(first), b.publish(second))
 	}
 	message := &nats.Msg{
 		Subject: b.link.Subject("events." + e.topic),
-		Header:  nats.Header{"Content-Type": {"application/cloudevents+json"}, nats.MsgIdHdr: {e.ID}},
+		Header:  broker.EventHeader(envelope.ID),
 		Data:    body,
 	}
-	if _, stored := e.Data.(Change); stored && b.link.Embedded() {
+	if _, stored := e.data.(Change); stored && b.link.Embedded() {
 		// The embedded server stops with the node, and would drop what it has received but not yet stored.
 		_, err := b.link.Conn.RequestMsg(message, storeTimeout)
 		return err

@@ -14,7 +14,7 @@ import (
 func OthersSummaries(link *broker.Link, each func(node string, summary Summary)) (stop func(), err error) {
 	subscription, err := link.Subscribe("events.summary", func(message *nats.Msg) {
 		var summary Summary
-		e := event{Data: &summary}
+		e := broker.Event[any]{Data: &summary}
 		if json.Unmarshal(message.Data, &e) == nil && path.Base(e.Source) != link.Node && !slices.Contains(summary.Rows, nil) {
 			each(path.Base(e.Source), summary)
 		}
