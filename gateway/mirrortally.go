@@ -138,8 +138,8 @@ func (t *mirrorTally) compare(rec *record.Record, grpc bool, copied record.Attem
 	}
 	c.addPair(pair)
 	if hasLatency(served) && hasLatency(copied) {
-		c.RealLatency[latencyBin(served)]++
-		c.CopyLatency[latencyBin(copied)]++
+		c.RealLatency[events.LatencyBin(served.Latency)]++
+		c.CopyLatency[events.LatencyBin(copied.Latency)]++
 	}
 }
 
@@ -159,10 +159,6 @@ func endingOf(a record.Attempt, grpc bool) string {
 
 // hasLatency counts a timeout by the time waited. Leaving it out would make a release that hangs look fast.
 func hasLatency(a record.Attempt) bool { return a.Status != 0 || a.Reason == record.UpstreamTimeout }
-
-func latencyBin(a record.Attempt) int {
-	return events.LatencyBins.Index(max(a.Latency, record.Millis(time.Microsecond)).Seconds() * 1000)
-}
 
 func (t *mirrorTally) read() MirrorCounts {
 	t.mu.Lock()

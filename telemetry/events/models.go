@@ -73,7 +73,7 @@ func ModelRowOf(rec *record.Record, model string) *ModelRow {
 		row.Unpriced = 1
 	}
 	if call.FirstToken > 0 {
-		row.FirstToken = map[int]int64{latencyBin(call.FirstToken): 1}
+		row.FirstToken = map[int]int64{LatencyBin(call.FirstToken): 1}
 	}
 	return row
 }

@@ -59,7 +59,8 @@ var LatencyBins, _ = mapping.NewLogarithmicMapping(0.01)
 
 const shortestLatencyMS = 0.001
 
-func latencyBin(latency record.Millis) int {
+// LatencyBin returns the index in LatencyBins.
+func LatencyBin(latency record.Millis) int {
 	return LatencyBins.Index(max(latency.Seconds()*1000, shortestLatencyMS))
 }
 
@@ -130,7 +131,7 @@ func (row *Row) count(rec *record.Record) {
 			row.Errors++
 		}
 		if last.Status != 0 {
-			row.Latency[latencyBin(last.Latency)]++
+			row.Latency[LatencyBin(last.Latency)]++
 		}
 	}
 }
