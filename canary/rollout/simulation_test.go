@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"sort"
 	"testing"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/record"
+	"github.com/tidegate/tidegate/internal/testkit"
 )
 
 type simulatedUser struct {
@@ -118,9 +118,7 @@ type outcomes struct {
 
 // play makes that many runs in the full suite, and a twentieth of them otherwise.
 func (w world) play(t *testing.T, runs int) outcomes {
-	if os.Getenv("TIDEGATE_TEST_FULL") == "" {
-		runs /= 20
-	}
+	runs = testkit.Effort(runs/20, runs)
 	o, requests := outcomes{runs: runs}, make([]int, runs)
 	for seed := range runs {
 		end := w.run(uint64(seed))

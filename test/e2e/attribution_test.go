@@ -241,9 +241,7 @@ admin:
 
 func TestResultsOutliveTheLeaderOfTheirStream(t *testing.T) {
 	t.Parallel()
-	if os.Getenv("TIDEGATE_TEST_FULL") == "" {
-		t.Skip("set TIDEGATE_TEST_FULL")
-	}
+	onlyInFull(t, "elections take long")
 	cluster := harness.StartCluster(t)
 	settings := fmt.Sprintf("nats: { url: %q }\n", cluster.URL()) + measuredShop(t, 50)
 	a, b := harness.StartNode(t, settings), harness.StartNode(t, settings)

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,10 +14,7 @@ import (
 
 func TestKillingANodeDuringWritesLosesNoAcknowledgedRevision(t *testing.T) {
 	t.Parallel()
-	rounds := 50
-	if os.Getenv("TIDEGATE_TEST_FULL") == "" {
-		rounds = 10
-	}
+	rounds := effort(10, 50)
 	settings := func(body string) string {
 		return pingRoute(body) + strings.Repeat("# A file of more than one block.\n", 200)
 	}

@@ -272,9 +272,7 @@ func TestDemoPrintsSettingsThatPassCheck(t *testing.T) {
 }
 
 func TestDemoRollsBackABadReleaseAndPromotesAGoodOne(t *testing.T) {
-	if os.Getenv("TIDEGATE_TEST_FULL") == "" {
-		t.Skip("the story takes half a minute to get there")
-	}
+	onlyInFull(t, "the story takes half a minute to get there")
 	t.Parallel()
 	d := demoSpawn(t).await(t)
 	for _, news := range []string{"the breaker opened", "rolled back v2 of reviews", "advanced v2 of basket", "promoted v2 of basket"} {

@@ -133,10 +133,7 @@ func TestNATSStreamOfANewerFormatIsRefusedAndLeftUntouched(t *testing.T) {
 
 func TestNATSFleetLosesNoAcknowledgedRevisionWhenTheWriterIsKilled(t *testing.T) {
 	t.Parallel()
-	rounds, rig := 3, newFleetRig(t)
-	if os.Getenv("TIDEGATE_TEST_FULL") != "" {
-		rounds = 50
-	}
+	rounds, rig := effort(3, 50), newFleetRig(t)
 	writer := harness.StartNode(t, rig.seeding("seed"))
 	writer.AwaitRevision(1)
 	var acknowledged []string
@@ -173,9 +170,7 @@ func TestNATSFleetLosesNoAcknowledgedRevisionWhenTheWriterIsKilled(t *testing.T)
 }
 
 func TestNATSClusterKeepsTheFleetThroughTheLossOfItsLeader(t *testing.T) {
-	if os.Getenv("TIDEGATE_TEST_FULL") == "" {
-		t.Skip("elections take too long for any but `make test-full`")
-	}
+	onlyInFull(t, "elections take long")
 	t.Parallel()
 	cluster, app := harness.StartCluster(t), harness.StartUpstream(t, "app").URL
 	settings := fmt.Sprintf("source: nats\nnats: { url: %q }\n", cluster.URL()) + fleetDocument(app, "seed")

@@ -214,9 +214,7 @@ func everythingInJetStream(t *testing.T, bus *harness.NATS) string {
 }
 
 func TestNATSFleetTakesADocumentLargerThanAMessage(t *testing.T) {
-	if os.Getenv("TIDEGATE_TEST_FULL") == "" {
-		t.Skip("the race binary reads so large a document too slowly for any but `make test-full`")
-	}
+	onlyInFull(t, "the race binary is slow to read so large a document")
 	t.Parallel()
 	rig := newFleetRig(t)
 	nodes := startFleetAtOnce(t, rig.joining(), rig.joining())

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -62,11 +61,4 @@ func awaitLimitStatus(t *testing.T, node *harness.Node, status int, target strin
 func refuseRedisWrites(redis *harness.Redis) (end func()) {
 	redis.Do("CONFIG", "SET", "maxmemory", "1")
 	return func() { redis.Do("CONFIG", "SET", "maxmemory", "0") }
-}
-
-func skipSlowLimitTest(t *testing.T) {
-	t.Helper()
-	if os.Getenv("TIDEGATE_TEST_FULL") == "" {
-		t.Skip("it is slow; `make test-full` runs it")
-	}
 }

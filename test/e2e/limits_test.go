@@ -144,10 +144,7 @@ func TestQuotaWithoutRedisOutlastsACrashAndARestart(t *testing.T) {
 
 func TestManyLimitedRoutesCostNoGoroutinesAndLittleMemory(t *testing.T) {
 	t.Parallel()
-	routes := 1500
-	if os.Getenv("TIDEGATE_TEST_FULL") == "" {
-		routes = 300
-	}
+	routes := effort(300, 1500)
 	app := harness.StartUpstream(t, "app")
 	var limits []string
 	for i := range routes {

@@ -61,7 +61,7 @@ func TestNodeGivesItsLeasesBackToRedisAtExit(t *testing.T) {
 
 func TestRedisKeepsALiveNodesPlacesAndFreesAKilledOnes(t *testing.T) {
 	t.Parallel()
-	skipSlowLimitTest(t)
+	onlyInFull(t, "it is slow")
 	settings := patientRedis(harness.StartRedis(t)) + limitRoutes(harness.StartUpstream(t, "app"), `places: { scope: global, concurrency: 2 }`)
 	living, killed := startOnRedis(t, settings), startOnRedis(t, settings)
 	openTunnel(t, living, "/places/tunnel")

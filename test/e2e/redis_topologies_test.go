@@ -153,7 +153,7 @@ func TestLimitsFollowARedisSentinelFailover(t *testing.T) {
 				access = harness.RedisAccess{CA: harness.NewCA(t), Password: "default-s3cret"}
 				login, sentinelLogin = "password: default-s3cret, ", ", username: gateway, password: user-s3cret"
 			} else {
-				skipSlowLimitTest(t)
+				onlyInFull(t, "it is slow")
 			}
 			servers := access.StartWatched(t, strings.Replace(access.Password, "default", "sentinel", 1))
 			addRedisUser(servers.Sentinel, documentedRedisUser(t, "A sentinel"))
@@ -222,7 +222,7 @@ func TestRedisClusterChargesAllOrNothingAcrossItsSlots(t *testing.T) {
 
 func TestRedisClusterCountsOnWhenAReplicaTakesOverALostMaster(t *testing.T) {
 	t.Parallel()
-	skipSlowLimitTest(t)
+	onlyInFull(t, "it is slow")
 	masters, cluster := startRedisCluster(t, harness.RedisAccess{})
 	replica := harness.RedisAccess{}.JoinCluster(t, masters)
 	addRedisUser(replica, documentedRedisUser(t, "Any server", "A cluster"))
@@ -253,7 +253,7 @@ func TestRedisClusterCountsOnWhenAReplicaTakesOverALostMaster(t *testing.T) {
 
 func TestRedisClusterKeepsACountWhileItsSlotMoves(t *testing.T) {
 	t.Parallel()
-	skipSlowLimitTest(t)
+	onlyInFull(t, "it is slow")
 	masters, cluster := startRedisCluster(t, harness.RedisAccess{})
 	node := startOnRedis(t, cluster+limitRoutes(harness.StartUpstream(t, "app"), `quota: { scope: global, quota: 4, MONTH }`))
 	expect(t, "before", node.Statuses(1, "/quota"), "200")
