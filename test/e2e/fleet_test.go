@@ -215,7 +215,7 @@ func everythingInJetStream(t *testing.T, bus *harness.NATS) string {
 
 func TestNATSFleetTakesADocumentLargerThanAMessage(t *testing.T) {
 	onlyInFull(t, "the race binary is slow to read so large a document")
-	t.Parallel()
+	// It runs alone: beside other tests, the race binary does not answer the write in time.
 	rig := newFleetRig(t)
 	nodes := startFleetAtOnce(t, rig.joining(), rig.joining())
 	document, noise := bytes.NewBufferString(fleetDocument(rig.app, "large")), make([]byte, 64)
