@@ -13,7 +13,9 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 var (
 	buildDesc        = describe("tidegate_build_info", "Always 1.", "version")
 	revisionDesc     = describe("tidegate_config_revision", "The revision that is serving.")
-	rejectedDesc     = describe("tidegate_config_rejected", "1 while the file holds an edit that was refused.")
+	rejectedDesc     = describe("tidegate_config_rejected", "1 while the saved settings are not the ones serving.")
+	readyDesc        = describe("tidegate_ready", "1 while /readyz says that the node is ready.")
+	problemsDesc     = describe("tidegate_store_problems", "Things that the node cannot store or follow, other than for an outage of NATS.")
 	inFlightDesc     = describe("tidegate_requests_in_flight", "Requests that have not ended, streams and tunnels included.")
 	openDesc         = describe("tidegate_connections_open", "Callers' connections.")
 	maxOpenDesc      = describe("tidegate_connections_max", "The most connections that the node takes.")
@@ -36,6 +38,7 @@ var (
 	copiesDesc       = describe("tidegate_mirror_copies_total", "Copies that ended as the real request did, or differently.", "upstream", "release", "result")
 	uncopiedDesc     = describe("tidegate_mirror_skipped_total", "Requests that a mirror drew and did not copy.", "upstream", "release", "cause")
 	copyFlightDesc   = describe("tidegate_mirror_in_flight", "Copies that have not ended.", "upstream", "release")
+	sheddingDesc     = describe("tidegate_shed_active", "1 while the upstream is overloaded and held to a learned limit.", "upstream")
 	shedLimitDesc    = describe("tidegate_shed_limit", "The concurrency limit, learned or set, or 0 while there is none.", "upstream")
 	shedFlightDesc   = describe("tidegate_shed_in_flight", "Requests waiting for the upstream's headers.", "upstream")
 	shedQueueDesc    = describe("tidegate_shed_queued", "Requests waiting for a place.", "upstream")
@@ -43,6 +46,8 @@ var (
 	routeBreakerDesc = describe("tidegate_route_breaker_state", "1 for the state that a route's own breaker is in.", "route", "state")
 	shareDesc        = describe("tidegate_release_share", "The part of users that the weights send to a release.", "upstream", "release")
 	breakerDesc      = describe("tidegate_breaker_state", "1 for the state that a breaker is in.", "upstream", "release", "state")
+	forcedDesc       = describe("tidegate_breaker_forced", "1 while an operator holds a breaker in its state.", "upstream", "release")
+	routeForcedDesc  = describe("tidegate_route_breaker_forced", "1 while an operator holds a route's own breaker in its state.", "route")
 )
 
 type gaugeFunc func(desc *prometheus.Desc, value float64, labels ...string)
@@ -63,6 +68,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge(buildDesc, 1, node.Version)
 	gauge(revisionDesc, float64(node.Config.Revision))
 	gauge(rejectedDesc, oneIf(node.Config.Error != ""))
+	gauge(readyDesc, oneIf(node.Ready))
+	gauge(problemsDesc, float64(len(node.Problems)))
 	gauge(inFlightDesc, float64(node.InFlight))
 	gauge(openDesc, float64(node.Connections.Open))
 	gauge(maxOpenDesc, float64(node.Connections.Max))
@@ -89,6 +96,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for _, b := range node.RouteBreakers {
+		gauge(routeForcedDesc, oneIf(b.Forced), b.Route)
 		for _, state := range breakerStates {
 			gauge(routeBreakerDesc, oneIf(b.State == state), b.Route, state)
 		}
@@ -115,6 +123,7 @@ var (
 
 func showUpstream(upstream status.Upstream, gauge gaugeFunc) {
 	if upstream.Shed != nil {
+		gauge(sheddingDesc, oneIf(upstream.Shed.Shedding), upstream.Name)
 		gauge(shedLimitDesc, float64(upstream.Shed.Limit), upstream.Name)
 		gauge(shedFlightDesc, float64(upstream.Shed.InFlight), upstream.Name)
 		gauge(shedQueueDesc, float64(upstream.Shed.Queued), upstream.Name)
@@ -133,8 +142,9 @@ func showUpstream(upstream status.Upstream, gauge gaugeFunc) {
 		for condition, count := range conditions {
 			gauge(addressesDesc, count, upstream.Name, release.Name, condition)
 		}
-		for _, state := range breakerStates {
-			if release.Breaker != "" {
+		if release.Breaker != "" {
+			gauge(forcedDesc, oneIf(release.Forced), upstream.Name, release.Name)
+			for _, state := range breakerStates {
 				gauge(breakerDesc, oneIf(release.Breaker == state), upstream.Name, release.Name, state)
 			}
 		}

@@ -31,7 +31,7 @@ var (
 	shadowDesc = prometheus.NewDesc("tidegate_limit_shadow_total",
 		"Requests that a shadow limit judged, by its verdict and that of the enforced limits.", slices.Concat(seriesLabels, []string{"rule", "shadow", "enforced"}), nil)
 	fallbacksDesc = prometheus.NewDesc("tidegate_fallbacks_total",
-		"Requests that were given to a fallback, by the reason.", slices.Concat(seriesLabels, []string{"reason"}), nil)
+		"Requests that were given to a fallback, by reason and rule.", slices.Concat(seriesLabels, []string{"reason", "rule"}), nil)
 	attemptsDesc = prometheus.NewDesc("tidegate_upstream_attempts_total",
 		"Tries at an endpoint: ok, failed or abandoned.", slices.Concat(seriesLabels, []string{"outcome"}), nil)
 )
@@ -64,7 +64,7 @@ type figures struct {
 	statuses  map[int]float64
 	reasons   map[reasonAndRule]float64
 	attempts  map[string]float64
-	fallbacks map[record.Reason]float64
+	fallbacks map[reasonAndRule]float64
 	shadows   map[shadowVerdict]float64
 }
 
@@ -89,7 +89,7 @@ func (m *metrics) count(rec *record.Record) {
 		f.reasons[reasonAndRule{rec.Reason, rec.Rule}]++
 	}
 	if rec.Fallback != nil {
-		f.fallbacks[rec.Fallback.Reason]++
+		f.fallbacks[reasonAndRule{rec.Fallback.Reason, rec.Fallback.Rule}]++
 	}
 	for _, v := range rec.Verdicts {
 		if v.Shadow && v.Outcome != record.Skipped {
@@ -140,7 +140,11 @@ func (m *metrics) figures(s Series) *figures {
 			duration: histogram("tidegate_request_duration_seconds", "Time from a request's headers to its end."),
 			latency:  histogram("tidegate_upstream_latency_seconds", "Time that the upstream took to send headers."),
 			statuses: map[int]float64{}, reasons: map[reasonAndRule]float64{}, attempts: map[string]float64{},
-			fallbacks: map[record.Reason]float64{}, shadows: map[shadowVerdict]float64{},
+			fallbacks: map[reasonAndRule]float64{}, shadows: map[shadowVerdict]float64{},
+		}
+		if s.Upstream != "" {
+			// Zeros are sent too, so that the first failure shows as an increase.
+			m.series[s].attempts = map[string]float64{"ok": 0, "failed": 0, "abandoned": 0}
 		}
 	}
 	return m.series[s]
@@ -180,8 +184,8 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		for key, value := range shadows {
 			counter(shadowDesc, value, key.rule, string(key.shadow), string(key.enforced))
 		}
-		for reason, value := range fallbacks {
-			counter(fallbacksDesc, value, string(reason))
+		for key, value := range fallbacks {
+			counter(fallbacksDesc, value, string(key.reason), key.rule)
 		}
 		for outcome, value := range attempts {
 			counter(attemptsDesc, value, outcome)

@@ -45,10 +45,7 @@ func buildSpans(tracer trace.Tracer, rec *record.Record) {
 		server.SetAttributes(semconv.HTTPResponseStatusCode(rec.Status))
 	}
 	for _, v := range rec.Verdicts {
-		server.AddEvent("tidegate.verdict", trace.WithTimestamp(rec.Start), trace.WithAttributes(present(
-			attribute.String("gate", string(v.Gate)), attribute.String("rule", v.Rule), attribute.String("outcome", string(v.Outcome)),
-			attribute.Int64("limit", v.Limit), attribute.Int64("used", v.Used), attribute.Bool("alone", v.Alone), attribute.String("unit", string(v.Unit)),
-		)...))
+		server.AddEvent("tidegate.verdict", trace.WithTimestamp(rec.Start), trace.WithAttributes(describeVerdict(v)...))
 	}
 	for i, attempt := range rec.Attempts {
 		_, client := tracer.Start(withIDs(ctx, rec.TraceID, attempt.SpanID), verb,
@@ -63,6 +60,27 @@ func buildSpans(tracer trace.Tracer, rec *record.Record) {
 		markFailed(server, rec.Reason, rec.Status)
 	}
 	server.End(trace.WithTimestamp(rec.Start.Add(time.Duration(rec.Duration))))
+}
+
+// describeVerdict uses the names of the access log, and like it leaves out what a rule has nothing to say of.
+func describeVerdict(v record.Verdict) []attribute.KeyValue {
+	attributes := present(
+		attribute.String("gate", string(v.Gate)), attribute.String("rule", v.Rule), attribute.String("outcome", string(v.Outcome)),
+		attribute.String("cause", v.Cause), attribute.String("unit", string(v.Unit)),
+	)
+	addIf := func(known bool, more ...attribute.KeyValue) {
+		if known {
+			attributes = append(attributes, more...)
+		}
+	}
+	addIf(v.Limit != 0 || v.Used != 0, attribute.Int64("limit", v.Limit), attribute.Int64("used", v.Used))
+	addIf(v.Cost != 0, attribute.Int64("cost", v.Cost))
+	addIf(v.Waited != 0, attribute.Float64("waited_ms", v.Waited.Seconds()*1000))
+	addIf(v.RetryAfter != 0, attribute.Float64("retry_after_ms", v.RetryAfter.Seconds()*1000))
+	addIf(v.Alone, attribute.Bool("alone", true))
+	addIf(v.Shadow, attribute.Bool("shadow", true))
+	addIf(v.Overridden, attribute.Bool("overridden", true))
+	return attributes
 }
 
 func describeAttempt(span trace.Span, attempt record.Attempt, resends int) {
