@@ -27,7 +27,7 @@ RACE := GOFLAGS="$(shell go env GOFLAGS) -race -pgo=off -tags=nomsgpack"
 # e2e runs the suites that drive the binary, with the given nats-server.
 e2e = cd test && PATH="$(dir $(1)):$(dir $(PEBBLE)):$(dir $(OPA)):$(dir $(GRPC_CLIENT)):$$PATH" TIDEGATE_BIN="$(CURDIR)/bin/tidegate-race" go test -vet=off -count=1
 
-.PHONY: bench bench-limits bench-mesh bench-overload bench-rollout build demo test test-full lint unit e2e packages pgo race-binary rivals
+.PHONY: bench bench-limits bench-mesh bench-overload bench-rollout build demo test test-full lint unit e2e memory packages pgo plain-binary race-binary rivals
 
 build:
 	CGO_ENABLED=0 go build -o bin/tidegate ./cmd/tidegate
@@ -37,12 +37,11 @@ demo: build
 
 # Chromium and the npm packages arrive while Go compiles.
 test: packages
-	$(MAKE) console-tools & tools=$$!; $(MAKE) lint unit e2e; result=$$?; wait $$tools && exit $$result
+	$(MAKE) console-tools & tools=$$!; $(MAKE) lint unit e2e memory; result=$$?; wait $$tools && exit $$result
 	$(MAKE) console-test
 
 test-full: export TIDEGATE_TEST_FULL := 1
-test-full: test console-sweep build $(OLD_NATS) $(VALKEY)
-	cd test && TIDEGATE_BIN="$(CURDIR)/bin/tidegate" TIDEGATE_BULK_MIB=2048 go test -vet=off -count=1 -v -run ConstantMemory ./e2e
+test-full: test console-sweep $(OLD_NATS) $(VALKEY)
 	$(call e2e,$(OLD_NATS)) -run 'NATS|TwoNodes' ./e2e
 	PATH="$(dir $(VALKEY)):$$PATH" go test -vet=off -count=1 ./limits/global
 	export PATH="$(dir $(VALKEY)):$$PATH" && $(call e2e,$(NATS)) -run Redis ./e2e
@@ -93,6 +92,13 @@ unit: packages
 
 e2e: packages race-binary $(NATS) $(PEBBLE) $(OPA) $(GRPC_CLIENT)
 	$(call e2e,$(NATS)) ./...
+
+memory: plain-binary
+	cd test && TIDEGATE_BIN="$(CURDIR)/bin/tidegate-plain" go test -vet=off -count=1 -v -run ConstantMemory ./e2e
+
+# For the tests that weigh a node. Without the profile, it builds in half the time.
+plain-binary:
+	go build -pgo=off -o bin/tidegate-plain ./cmd/tidegate
 
 race-binary: packages
 	$(RACE) go build -o bin/tidegate-race ./cmd/tidegate

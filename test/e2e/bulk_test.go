@@ -1,12 +1,15 @@
 package e2e
 
 import (
+	"debug/buildinfo"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -31,13 +34,19 @@ func peakMemory(t *testing.T, pid int) int64 {
 	return kilobytes << 10
 }
 
+func builtWithRaceDetector(t *testing.T) bool {
+	t.Helper()
+	info, err := buildinfo.ReadFile(harness.Command(t, nil).Path)
+	must(t, err)
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func TestLargeUploadAndDownloadPassInConstantMemory(t *testing.T) {
-	t.Parallel()
-	const allowedGrowth = 100 << 20
-	size := int64(128 << 20)
-	if mebibytes, err := strconv.ParseInt(os.Getenv("TIDEGATE_BULK_MIB"), 10, 64); err == nil {
-		size = mebibytes << 20
+	if builtWithRaceDetector(t) {
+		t.Skip("the race detector's own memory grows with traffic; `make memory` runs this on a plain binary")
 	}
+	const allowedGrowth = 100 << 20
+	size := int64(effort(256<<20, 2<<30))
 	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		got, _ := io.Copy(io.Discard, r.Body)
 		_, _ = io.CopyN(w, endlessBytes{}, got)
