@@ -117,7 +117,8 @@ func (r reckoning) wait(count float64) int64 {
 	case excess <= slack:
 		return 0
 	case r.policy.Kind == Bucket:
-		return int64(min(math.Ceil(excess/r.refill), longestLife))
+		// A wait of exactly so many microseconds must not become one more through an error in the last digit.
+		return int64(min(math.Ceil((excess-min(slack, r.refill/2))/r.refill), longestLife))
 	case r.policy.Kind == Quota:
 		return r.end - r.at
 	case r.policy.Kind == Concurrency:

@@ -126,7 +126,7 @@ local function isRate() return p.kind == WINDOW or p.kind == BUCKET end
 local function wait(count)
   local excess = used + count - p.limit
   if excess <= SLACK then return 0 end
-  if p.kind == BUCKET then return math.min(math.ceil(excess / p.rate), LONGEST) end
+  if p.kind == BUCKET then return math.min(math.ceil((excess - math.min(SLACK, p.rate / 2)) / p.rate), LONGEST) end
   if p.kind == QUOTA then return p.ends - now end
   if p.kind == CONCURRENCY then return SECOND end
   for index = first, last do
