@@ -14,6 +14,9 @@ const minPatience, maxPatience = 400 * time.Millisecond, 2 * time.Second
 // onsetPatience outlasts most backlogs. With more, places go to callers who are about to leave.
 const onsetPatience = time.Second
 
+// On a service of few workers, urgent requests also queue behind each other. They may wait for so many turns, up to that long.
+const urgentTurns, urgentPatience = 4, 600 * time.Millisecond
+
 // relief is how long an empty queue takes to end the pressure. Bursts that far apart are not an overload.
 const relief = 250 * time.Millisecond
 
@@ -169,8 +172,11 @@ func (s *Shedder) hasRoom(urgent bool) bool {
 
 func (s *Shedder) patience(t *ticket) time.Duration {
 	least := minPatience
-	if t.patient {
+	switch {
+	case t.patient:
 		least = onsetPatience
+	case t.urgent:
+		least = min(max(least, urgentTurns*s.control.held()), urgentPatience)
 	}
 	return min(max(s.control.held(), least), maxPatience)
 }
