@@ -183,7 +183,7 @@ func (a *attempt) send(start time.Time) {
 	rec.Attempts = append(rec.Attempts, record.Attempt{
 		Start: start, Duration: record.Millis(a.gateway.Now().Sub(start)), SpanID: a.spanID,
 		Release: a.release.name, Endpoint: a.use.String(), Path: loggable(call.Path), Fallback: rec.Fallback != nil,
-		Sent: outcome.Sent, Status: outcome.Status, GRPCStatus: code, Latency: record.Millis(outcome.Latency),
+		Sent: outcome.Sent, Status: outcome.Status, GRPCStatus: code, Latency: record.Millis(outcome.Latency), Opening: record.Millis(outcome.Opening),
 		Reason: a.result.Reason, Cause: outcome.Cause, Unretried: a.unretried,
 	})
 	if a.errand != nil {

@@ -213,11 +213,14 @@ func TestWhatARequestCountsAs(t *testing.T) {
 		edit func(*record.Record)
 		want Side
 	}{
-		"a 404":                  {func(rec *record.Record) { rec.Attempts[0].Status = 404 }, fine},
-		"gRPC's UNAVAILABLE":     {func(rec *record.Record) { rec.Attempts[0].GRPCStatus = 14 }, failed},
-		"a reply cut short":      {func(rec *record.Record) { rec.Attempts[0].Reason = record.UpstreamBroke }, failed},
-		"4 ms more than usual":   {func(rec *record.Record) { rec.Attempts[0].Latency *= 5 }, fine},
-		"9 ms more than usual":   {func(rec *record.Record) { rec.Attempts[0].Latency *= 10 }, slow},
+		"a 404":                {func(rec *record.Record) { rec.Attempts[0].Status = 404 }, fine},
+		"gRPC's UNAVAILABLE":   {func(rec *record.Record) { rec.Attempts[0].GRPCStatus = 14 }, failed},
+		"a reply cut short":    {func(rec *record.Record) { rec.Attempts[0].Reason = record.UpstreamBroke }, failed},
+		"4 ms more than usual": {func(rec *record.Record) { rec.Attempts[0].Latency *= 5 }, fine},
+		"9 ms more than usual": {func(rec *record.Record) { rec.Attempts[0].Latency *= 10 }, slow},
+		"9 ms to connect": {func(rec *record.Record) {
+			rec.Attempts[0].Latency, rec.Attempts[0].Opening = 10*rec.Attempts[0].Latency, 9*rec.Attempts[0].Latency
+		}, fine},
 		"shed":                   {refused(record.Overloaded, "app"), failed},
 		"its own breaker":        {refused(record.BreakerOpen, "app/v2"), failed},
 		"the route's breaker":    {refused(record.BreakerOpen, "route:all"), Side{}},

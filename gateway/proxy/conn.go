@@ -31,7 +31,7 @@ type patientConn struct {
 	settings bool
 	readAt   atomic.Pointer[time.Time]
 	// openBy ends the wait for a greeting.
-	openBy time.Time
+	openedAt, openBy time.Time
 	// alone is set if one goroutine both writes and reads, so that there is no reader to wait for.
 	alone bool
 	// release gives up the place under the cap on sockets. It may be called twice.
@@ -39,7 +39,7 @@ type patientConn struct {
 }
 
 func newPatientConn(conn net.Conn, openBy time.Time, release func()) *patientConn {
-	c := &patientConn{Conn: conn, readDone: make(chan struct{}), greeted: make(chan struct{}), openBy: openBy, release: release}
+	c := &patientConn{Conn: conn, readDone: make(chan struct{}), greeted: make(chan struct{}), openedAt: time.Now(), openBy: openBy, release: release}
 	c.closed, c.markClosed = context.WithCancel(context.Background())
 	return c
 }

@@ -128,7 +128,7 @@ func (x *exchange) sendDirect(out *http.Request) (*http.Response, error) {
 	socket := opened.(*patientConn)
 	raw, _ := socket.Conn.(syscall.Conn).SyscallConn() // this fails only for a connection that was never opened
 	conn := x.proxy.idle.Adopt(x.call.Target.Dial, socket, raw)
-	socket.alone, x.sent = true, true
+	socket.alone, x.sent, x.opening = true, true, time.Since(x.began)
 	conn.Prepare(x.errand.wire)
 	return x.awaitDirect(conn, out)
 }

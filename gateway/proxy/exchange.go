@@ -52,7 +52,7 @@ type exchange struct {
 	dialing, sent, reused bool
 	guessedHTTP2          bool
 	status                int
-	latency               time.Duration
+	latency, opening      time.Duration
 	// ungreeted is why a connection could not be used for HTTP/2 in the clear.
 	ungreeted error
 	// length is the reply's declared length, or -1.
@@ -161,7 +161,9 @@ func (x *exchange) connected(info httptrace.GotConnInfo) {
 	if x.profile.protocol == upstream.H2C {
 		x.ungreeted = conn.awaitGreeting(x.out.Context())
 	}
-	x.dialing, x.sent, x.reused = true, x.ungreeted == nil, info.Reused
+	if x.dialing, x.sent, x.reused = true, x.ungreeted == nil, info.Reused; !x.reused || conn.openedAt.After(x.began) {
+		x.opening = time.Since(x.began)
+	}
 	if x.profile.speaksHTTP2(info) {
 		x.shared, x.sentAt = conn, time.Now()
 		return

@@ -14,12 +14,17 @@ func (x *exchange) outcome() Outcome {
 		// The wait was for the caller, who could otherwise make any upstream look slow.
 		x.latency = 0
 	}
+	if x.upload != nil {
+		// The latency began anew as the upload moved.
+		x.opening = 0
+	}
 	return Outcome{
 		Result: gate.Result{
 			Status: x.status, Latency: x.latency, Sent: x.sent || reason == record.GRPCFailed, EndedBy: reason.Party(), Reason: reason,
 			Usage: record.Usage{BytesIn: x.upload.bytes() + x.errand.bytesIn(x.sent) + x.reply.tunnelled.Load(), BytesOut: x.reply.written.Load()},
 		},
 		Replied: x.reply.replied.Load(),
+		Opening: min(x.opening, x.latency),
 		Cause:   cause,
 		Lingers: x.errand == nil,
 	}

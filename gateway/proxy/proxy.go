@@ -68,6 +68,8 @@ type Outcome struct {
 	Replied bool
 	// Lingers is set if a goroutine of the transport may still read the call or use its hooks.
 	Lingers bool
+	// Opening is the part of the latency that went on getting a connection.
+	Opening time.Duration
 	// Cause adds a fixed phrase to the reason. It never quotes the request or the reply.
 	Cause string
 }

@@ -78,14 +78,15 @@ const (
 	Unserved
 )
 
-// Service judges the assigned release, whatever stood in for it. The wait is for the headers, over all its attempts.
+// Service judges the assigned release, whatever stood in for it. The wait is for the headers, over all its attempts. It
+// leaves out the opening of connections, which a release with little traffic needs more often through no fault of its own.
 func (r *Record) Service() (service Service, wait time.Duration) {
 	reason, rule, attempts := r.Reason, r.Rule, r.OwnAttempts()
 	if r.Fallback != nil {
 		reason, rule = r.Fallback.Reason, r.Fallback.Rule
 	}
 	for _, a := range attempts {
-		wait += time.Duration(a.Latency)
+		wait += time.Duration(a.Latency - a.Opening)
 	}
 	switch refusedHere := reason == Overloaded || reason == NoEndpoint || reason == BreakerOpen && !strings.HasPrefix(rule, RouteBreakerPrefix); {
 	case r.Release == "":

@@ -170,9 +170,11 @@ type Attempt struct {
 	// Status is the upstream's, or zero if it gave none.
 	Status     int `json:"status,omitempty"`
 	GRPCStatus int `json:"grpc_status,omitempty"`
-	// Latency is how long the upstream took to send headers once it had the request, or had been waited for
+	// Latency is how long the upstream took to send headers, from the end of any upload, or had been waited for
 	// when the attempt ended without any.
-	Latency  Millis `json:"latency_ms"`
+	Latency Millis `json:"latency_ms"`
+	// Opening is the part of Latency that went on getting a connection.
+	Opening  Millis `json:"opening_ms,omitempty"`
 	Duration Millis `json:"duration_ms"`
 	// Reason and Cause are set if the attempt did not run to its end. Cause is a fixed phrase.
 	Reason Reason `json:"reason,omitempty"`

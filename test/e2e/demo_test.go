@@ -273,7 +273,6 @@ func TestDemoPrintsSettingsThatPassCheck(t *testing.T) {
 
 func TestDemoRollsBackABadReleaseAndPromotesAGoodOne(t *testing.T) {
 	onlyInFull(t, "the story takes half a minute to get there")
-	t.Parallel()
 	d := demoSpawn(t).await(t)
 	for _, news := range []string{"the breaker opened", "rolled back v2 of reviews", "advanced v2 of basket", "promoted v2 of basket"} {
 		harness.Eventually(t, "the demo says "+news, func() bool { return strings.Contains(d.Stdout.String(), news) })

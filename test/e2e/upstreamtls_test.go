@@ -50,6 +50,26 @@ func TestUpstreamCertificateIsVerified(t *testing.T) {
 	expect(t, "requests that arrived", app.Requests.Load(), 2)
 }
 
+func TestOnlyTheAttemptThatOpensAConnectionRecordsTimeForThat(t *testing.T) {
+	t.Parallel()
+	ca := harness.NewCA(t)
+	node := harness.StartNode(t, routeEach(map[string]string{
+		"secure": "endpoints: [" + harness.Serving{TLS: showing(ca.Issue("127.0.0.1"))}.Start(t, "app").URL + "], tls: { ca: " + ca.File + " }",
+		"plain":  "endpoints: [" + harness.StartUpstream(t, "app").URL + "]",
+	}))
+	for _, path := range []string{"/secure", "/plain"} {
+		times := func() (opening, latency float64) {
+			attempt := node.Logged(t, node.Get(path).RequestID())["attempts"].([]any)[0].(map[string]any)
+			opening, _ = attempt["opening_ms"].(float64)
+			return opening, attempt["latency_ms"].(float64)
+		}
+		if opening, latency := times(); opening <= 0 || opening >= latency {
+			t.Errorf("%s: %v ms of %v went on opening", path, opening, latency)
+		}
+		harness.Eventually(t, path+" finds its connection open", func() bool { opening, _ := times(); return opening == 0 })
+	}
+}
+
 func TestUpstreamConnectionsAreNotReusedOnceTheirFilesChange(t *testing.T) {
 	t.Parallel()
 	ca := harness.NewCA(t)
