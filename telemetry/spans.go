@@ -68,12 +68,13 @@ func describeVerdict(v record.Verdict) []attribute.KeyValue {
 		attribute.String("gate", string(v.Gate)), attribute.String("rule", v.Rule), attribute.String("outcome", string(v.Outcome)),
 		attribute.String("cause", v.Cause), attribute.String("unit", string(v.Unit)),
 	)
-	addIf := func(known bool, more ...attribute.KeyValue) {
+	addIf := func(known bool, a attribute.KeyValue) {
 		if known {
-			attributes = append(attributes, more...)
+			attributes = append(attributes, a)
 		}
 	}
-	addIf(v.Limit != 0 || v.Used != 0, attribute.Int64("limit", v.Limit), attribute.Int64("used", v.Used))
+	addIf(v.Limit != 0, attribute.Int64("limit", v.Limit))
+	addIf(v.Used != 0, attribute.Int64("used", v.Used))
 	addIf(v.Cost != 0, attribute.Int64("cost", v.Cost))
 	addIf(v.Waited != 0, attribute.Float64("waited_ms", v.Waited.Seconds()*1000))
 	addIf(v.RetryAfter != 0, attribute.Float64("retry_after_ms", v.RetryAfter.Seconds()*1000))

@@ -12,6 +12,7 @@ import (
 func TestAVerdictReadsInASpanAsInTheAccessLog(t *testing.T) {
 	for _, verdict := range []record.Verdict{
 		{Gate: record.Auth, Rule: "api", Outcome: record.Passed},
+		{Gate: record.Shed, Rule: "app", Outcome: record.Passed, Used: 1},
 		{
 			Gate: record.GlobalLimit, Rule: "plan", Outcome: record.WouldRefuse, Limit: 10, Used: 9, Cost: 2, Unit: "tokens", Cause: "a cause",
 			RetryAfter: record.Millis(1500 * time.Millisecond), Waited: record.Millis(250 * time.Millisecond),
