@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/tidegate/tidegate/internal/secret"
 )
 
 // maxProblems bounds a report; later problems are only counted.
@@ -112,9 +114,18 @@ var (
 )
 
 // Quote returns a user's word as it appears in a message: quoted, escaped, of bounded length, and without
-// the credentials or the query of a URL.
-func Quote(word string) string {
-	return strconv.Quote(shorten(query.ReplaceAllString(credentials.ReplaceAllString(word, "$1$2…@"), "$1…")))
+// the credentials or the query of a URL. Nothing is left of one that is evidently a secret.
+func Quote(word string) string { return strconv.Quote(shown(word)) }
+
+func shown(word string) string {
+	if word = withoutCredentials(word); secret.EvidentName(word) {
+		return "…"
+	}
+	return shorten(word)
+}
+
+func withoutCredentials(word string) string {
+	return query.ReplaceAllString(credentials.ReplaceAllString(word, "$1$2…@"), "$1…")
 }
 
 func shorten(word string) string {

@@ -6,7 +6,13 @@ import (
 	"maps"
 	"regexp"
 	"strconv"
+	"strings"
+
+	"github.com/tidegate/tidegate/internal/secret"
 )
+
+// Unshown stands in a message for a value that may be a secret.
+const Unshown = "the value"
 
 // Field is a key or list item of a document. A field that the document leaves out is still usable: it
 // reports at the position of its parent.
@@ -22,6 +28,8 @@ type Field struct {
 	// unknown marks a value that could not be read, or that holds one. Checking the zero value left in its
 	// place would only add false problems.
 	unknown bool
+	// sensitive marks a section that takes a secret, which may have been typed under the wrong one of its keys.
+	sensitive bool
 }
 
 // Root returns the field of the whole document.
@@ -70,8 +78,26 @@ func (f *Field) Name() string { return f.name }
 // Line returns the line of the field's key.
 func (f *Field) Line() int { return f.keyAt.Line }
 
-// Word returns the value as typed, quoted. It shows ${NAME}, never what the variable holds.
-func (f *Field) Word() string { return Quote(f.text) }
+// Word returns the value as typed, quoted, unless it may be a secret. It shows ${NAME}, never what the variable holds.
+func (f *Field) Word() string {
+	if f.Hides(f.text) {
+		return Unshown
+	}
+	return Quote(f.text)
+}
+
+// MarkSensitive records that one of the section's keys takes a secret.
+func (f *Field) MarkSensitive() { f.sensitive = true }
+
+// Hides reports whether text that is typed in the field must stay out of messages.
+func (f *Field) Hides(text string) bool {
+	for section := f; section != nil; section = section.parent {
+		if section.sensitive && secret.Possible(text) {
+			return true
+		}
+	}
+	return secret.Evident(withoutCredentials(text))
+}
 
 // Text returns the value as it was written.
 func (f *Field) Text() string { return f.text }
@@ -79,9 +105,9 @@ func (f *Field) Text() string { return f.text }
 // Path returns the field's dotted key.
 func (f *Field) Path() string {
 	if f.parent == nil || f.parent.parent == nil {
-		return shorten(f.name)
+		return shown(f.name)
 	}
-	return f.parent.Path() + "." + shorten(f.name)
+	return f.parent.Path() + "." + shown(f.name)
 }
 
 // Keys returns the keys that lead to the field.
@@ -102,9 +128,15 @@ func (f *Field) Adopt(other *Field) {
 
 // Errorf reports a problem with the field's value, unless the value is unknown.
 func (f *Field) Errorf(format string, args ...any) {
-	if !f.unknown {
-		f.report.Add(Problem{Position: f.valueAt, Path: f.Path(), Message: fmt.Sprintf(format, args...)})
+	if f.unknown {
+		return
 	}
+	message := fmt.Sprintf(format, args...)
+	if secret.Evident(f.text) {
+		// A library's error may quote it.
+		message = strings.ReplaceAll(message, f.text, "…")
+	}
+	f.report.Add(Problem{Position: f.valueAt, Path: f.Path(), Message: message})
 }
 
 // KeyErrorf reports a problem with the field's key, whatever its value.
@@ -126,7 +158,11 @@ func (f *Field) Require(name, example string) bool {
 
 // NoSuch reports that the field's value names a thing of that kind which is not defined.
 func (f *Field) NoSuch(kind, name string, defined iter.Seq[string]) {
-	f.Errorf("no %s is named %s%s", kind, f.Word(), f.DidYouMean(name, defined))
+	if offer := f.DidYouMean(name, defined); f.Hides(f.text) {
+		f.Errorf("no %s has this name%s", kind, offer)
+	} else {
+		f.Errorf("no %s is named %s%s", kind, f.Word(), offer)
+	}
 }
 
 var validName = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.+@-]{0,127}$`)

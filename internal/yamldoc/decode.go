@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/secret"
 )
 
 // anchorsPrefix starts the top-level keys that only hold anchors.
@@ -61,14 +62,15 @@ func newDecoder(options Options, report *check.Report) *decoder {
 	if report == nil {
 		report = check.NewReport("")
 	}
-	return &decoder{Options: options, root: report.Root(), report: report}
+	return &decoder{Options: options, root: report.Root(), report: report, sections: map[reflect.Type]sectionKeys{}}
 }
 
 type decoder struct {
 	Options
-	text   *Text
-	root   *check.Field
-	report *check.Report
+	text    *Text
+	root    *check.Field
+	report  *check.Report
+	sections map[reflect.Type]sectionKeys
 }
 
 func (d *decoder) value(node *yaml.Node, into reflect.Value, at *check.Field) {
@@ -132,7 +134,10 @@ func (d *decoder) dictionary(node *yaml.Node, into reflect.Value, at *check.Fiel
 }
 
 func (d *decoder) section(node *yaml.Node, into reflect.Value, at *check.Field) {
-	fields := taggedFields(into.Type())
+	fields, sensitive := d.keysOf(into.Type())
+	if sensitive {
+		at.MarkSensitive()
+	}
 	var strangers []entry
 	for _, e := range d.entries(node, at) {
 		if at == d.root && d.Skip != nil && d.Skip(e.name) {
@@ -162,8 +167,12 @@ func (d *decoder) section(node *yaml.Node, into reflect.Value, at *check.Field) 
 		}
 		meant := at.Closest(e.name, maps.Keys(fields))
 		if meant == "" {
-			field.KeyErrorf("unknown key %s; the keys here are %s", check.Quote(e.name),
-				strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+			name := check.Quote(e.name)
+			// Without a value, it may itself be one whose key was left out.
+			if isNull(e.value) && (at.Hides(e.name) || secret.Likely(e.name)) {
+				name = "without a value"
+			}
+			field.KeyErrorf("unknown key %s; the keys here are %s", name, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
 			continue
 		}
 		field.KeyErrorf("unknown key %s%s", check.Quote(e.name), check.Offer(meant))
@@ -172,6 +181,22 @@ func (d *decoder) section(node *yaml.Node, into reflect.Value, at *check.Field) 
 			define(at, meant, e.key, e.value).MarkUnknown()
 		}
 	}
+}
+
+// sectionKeys is what a section's type says of its keys.
+type sectionKeys struct {
+	fields    map[string][]int
+	sensitive bool
+}
+
+func (d *decoder) keysOf(section reflect.Type) (fields map[string][]int, sensitive bool) {
+	known, ok := d.sections[section]
+	if !ok {
+		known.fields = taggedFields(section)
+		known.sensitive = isSensitive(section, known.fields)
+		d.sections[section] = known
+	}
+	return known.fields, known.sensitive
 }
 
 type entry struct {

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/tidegate/tidegate/internal/check"
+	"github.com/tidegate/tidegate/internal/secret"
 )
 
 // Choice is a string type that takes one of a few words.
@@ -38,10 +39,14 @@ func isScalar(v reflect.Value) bool {
 
 func (d *decoder) scalar(node *yaml.Node, into reflect.Value, at *check.Field) {
 	target := into.Addr().Interface()
-	holder, secret := target.(Secret)
-	if node.Kind == yaml.MappingNode && len(node.Content) == 2 && !secret && node.Content[1].Kind == yaml.ScalarNode {
+	holder, takesSecret := target.(Secret)
+	if node.Kind == yaml.MappingNode && len(node.Content) == 2 && !takesSecret && node.Content[1].Kind == yaml.ScalarNode {
 		// `[header: X-User]` and `[localhost: 8080]` are mappings to YAML.
-		fail(at, "expected a single value, not `key: value`%s", check.Offer(node.Content[0].Value+":"+node.Content[1].Value))
+		key, value, offer := node.Content[0].Value, node.Content[1].Value, ""
+		if !at.Hides(value) && !secret.InEntry(key, value) {
+			offer = check.Offer(key + ":" + value)
+		}
+		fail(at, "expected a single value, not `key: value`%s", offer)
 		return
 	}
 	if node.Kind != yaml.ScalarNode {
@@ -60,21 +65,49 @@ func (d *decoder) scalar(node *yaml.Node, into reflect.Value, at *check.Field) {
 		at.MarkUnknown()
 		return
 	}
-	word := at.Word()
-	if secret {
-		word = "the value"
-	}
 	if verbatim, ok := target.(*Verbatim); ok {
 		*verbatim = Verbatim(text)
 		return
 	}
 	if text = strings.TrimSpace(text); text == "" {
-		fail(at, "%s is empty; give a value, or remove the key", word)
+		fail(at, "%s is empty; give a value, or remove the key", refusedWord(at, into))
 		return
 	}
-	if err := set(into, text); err != nil {
-		fail(at, "%s %v%s", word, err, at.DidYouMean(text, slices.Values(spellings(target, node.Value, text))))
+	err := set(into, text)
+	if err == nil {
+		return
 	}
+	// A near miss of a known word is no password.
+	if meant := at.Closest(text, slices.Values(spellings(target, node.Value, text))); meant != "" && !takesSecret {
+		fail(at, "%s %v%s", check.Quote(node.Value), err, check.Offer(meant))
+	} else {
+		fail(at, "%s %v", refusedWord(at, into), err)
+	}
+}
+
+// refusedWord names a value that is not of its setting's kind, and so may be a password that was meant for another key.
+func refusedWord(at *check.Field, into reflect.Value) string {
+	_, takesSecret := into.Addr().Interface().(Secret)
+	_, isChoice := into.Addr().Interface().(Choice)
+	takesNumber := (into.CanInt() || into.CanFloat()) && !isChoice
+	if takesSecret || secret.Likely(at.Text()) || takesNumber && secret.Possible(at.Text()) {
+		return check.Unshown
+	}
+	return at.Word()
+}
+
+// isSensitive reports whether one of a section's own keys takes a secret, alone or in a list.
+func isSensitive(section reflect.Type, fields map[string][]int) bool {
+	for _, index := range fields {
+		field := section.FieldByIndex(index).Type
+		if field.Kind() == reflect.Slice {
+			field = field.Elem()
+		}
+		if field.Implements(reflect.TypeFor[Secret]()) {
+			return true
+		}
+	}
+	return false
 }
 
 // spellings works from the text as typed, so that a suggestion never shows what a variable holds.
