@@ -107,7 +107,11 @@ func (s Selector) Value(req *gate.Request) string {
 	case Method:
 		return req.HTTP.Method
 	case Path:
-		return cmp.Or(strings.TrimSuffix(withoutParameters(req.Path), "/"), "/")
+		if strings.Contains(req.Path, ";") {
+			// Without its parameters a segment may be empty or dots, as in /;a/orders and /a/..;/orders.
+			return path.Clean(withoutParameters(req.Path))
+		}
+		return cmp.Or(strings.TrimSuffix(req.Path, "/"), "/")
 	case Model:
 		// Some providers ignore the case, which a caller could vary to get a new counter.
 		return strings.ToLower(req.Record.Model())
@@ -170,7 +174,9 @@ func (l List) Has(kind Kind) bool {
 func (l List) String() string {
 	words := make([]string, len(l))
 	for i, s := range l {
-		words[i] = strings.TrimSuffix(string(s.Kind)+":"+s.Name, ":")
+		if words[i] = string(s.Kind); s.Name != "" {
+			words[i] += ":" + s.Name
+		}
 	}
 	return strings.Join(words, ",")
 }

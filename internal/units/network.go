@@ -23,7 +23,11 @@ func (n *Network) UnmarshalText(raw []byte) error {
 		return errors.New("is not an address or a network; write one like 10.0.0.1 or 10.0.0.0/8")
 	}
 	const mappedBits = 96
-	if prefix.Addr().Is4In6() && prefix.Bits() >= mappedBits {
+	if prefix.Addr().Is4In6() {
+		if prefix.Bits() < mappedBits {
+			// It would hold no IPv4 client, and a great many others.
+			return errors.New("has an IPv4 address in IPv6 form, with an IPv4 prefix; write it like 10.0.0.0/8")
+		}
 		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappedBits)
 	}
 	n.Prefix = prefix.Masked()

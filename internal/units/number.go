@@ -20,7 +20,10 @@ func (n *Number) UnmarshalText(raw []byte) error {
 	if !decimal.MatchString(text) {
 		return errors.New("is not a number; write one like 5000, in digits alone")
 	}
-	value, _ := strconv.ParseFloat(text, 64) // one out of range is infinite, which no setting takes
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		return errors.New("is out of range")
+	}
 	*n = Number(value)
 	return nil
 }

@@ -48,6 +48,7 @@ func TestAQuantityThatCouldBeMisreadIsRefusedWithItsCause(t *testing.T) {
 		{new(Duration), "1m30", "not a duration"}, {new(Duration), "99999999999h", "out of range"},
 		{new(Percent), "0.5", "no unit"}, {new(Percent), "101%", "over 100%"}, {new(Percent), "-1%", "not a percentage"},
 		{new(Network), "10.0.0.0/33", "not an address"}, {new(Network), "localhost", "not an address"},
+		{new(Network), "::ffff:10.0.0.0/8", "IPv6 form"}, {new(Number), strings.Repeat("9", 400), "out of range"},
 	} {
 		if err := c.into.UnmarshalText([]byte(c.text)); err == nil || !strings.Contains(err.Error(), c.cause) {
 			t.Errorf("%.20q: got %v, want %q", c.text, err, c.cause)
