@@ -12,17 +12,23 @@ import (
 	"github.com/tidegate/tidegate/test/harness"
 )
 
-// folderState describes everything under a folder, so that any change to it shows.
-func folderState(t *testing.T, folder string) string {
-	t.Helper()
+// describeFolder covers everything under a folder, so that any change to it shows.
+func describeFolder(folder string) (string, error) {
 	var state strings.Builder
-	must(t, filepath.Walk(folder, func(path string, info fs.FileInfo, err error) error {
+	err := filepath.Walk(folder, func(path string, info fs.FileInfo, err error) error {
 		if err == nil {
 			fmt.Fprintln(&state, path, info.Size(), info.Mode(), info.ModTime())
 		}
 		return err
-	}))
-	return state.String()
+	})
+	return state.String(), err
+}
+
+func folderState(t *testing.T, folder string) string {
+	t.Helper()
+	state, err := describeFolder(folder)
+	must(t, err)
+	return state
 }
 
 // trafficCounted reports whether the traffic history can be read, and has the route.
