@@ -21,7 +21,10 @@ const sweepEvery, saveEvery = 5 * time.Second, 2 * time.Second
 // serve runs until ctx is done or a listener fails, then drains and stops.
 func (n *node) serve(ctx context.Context) (err error) {
 	defer n.close()
-	failed := make(chan error, len(n.public)+2)
+	failed := make(chan error, len(n.public)+3)
+	if err := n.serveMonitoring(failed); err != nil {
+		return err
+	}
 	n.serving.Store(true)
 	for i, server := range n.public {
 		go func() { failed <- server.Serve(n.gateway.Site(i)) }()
@@ -65,6 +68,22 @@ func (n *node) serve(ctx context.Context) (err error) {
 	chores.Wait()
 	n.drain()
 	return err
+}
+
+// serveMonitoring answers on `admin.monitoring`, if that is set, until the node has drained.
+func (n *node) serveMonitoring(failed chan<- error) error {
+	if n.started.Admin.Monitoring == "" {
+		return nil
+	}
+	// With a budget of its own, it takes no connections from operators, and they take none from probes.
+	port, err := listen.Open("admin.monitoring", n.started.Admin.Monitoring, listen.NewBudget(listen.Limits{Max: adminConnections}))
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, port.Close)
+	n.log.Info("serving probes and metrics", "monitoring", port.Address())
+	go func() { failed <- port.Serve(admin.MonitoringSite(n, n.reporter)) }()
+	return nil
 }
 
 // tellMesh keeps the rate limit service's health in step with the node's readiness.

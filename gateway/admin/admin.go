@@ -61,21 +61,28 @@ type Parts struct {
 
 type site struct {
 	Parts
-	engine http.Handler
+	engine *gin.Engine
 	api    huma.API
 	// streams has an element for each stream of events that is open.
 	streams chan struct{}
 }
 
-// Site returns what the admin listener serves.
-func Site(parts Parts) listen.Site {
+// newSite returns a site with the probes and the metrics, behind a guard.
+func newSite(parts Parts, guard func(*site, *gin.Context)) *site {
 	engine := gin.New()
 	engine.RedirectTrailingSlash, engine.ForwardedByClientIP, engine.HandleMethodNotAllowed, engine.UseEscapedPath = false, false, true, true
 	s := &site{engine: engine, Parts: parts, streams: make(chan struct{}, maxStreams)}
 	// As middleware of the engine, the guard also covers paths under the API that do not exist.
-	engine.Use(s.guard)
+	engine.Use(func(c *gin.Context) {
+		if path := c.Request.URL.Path; path != "/healthz" && path != "/readyz" {
+			c.Header(problem.RequestIDHeader, problem.RequestID(c.Request.Header))
+			c.Header("Cache-Control", "no-store")
+			c.Header("X-Content-Type-Options", "nosniff")
+			guard(s, c)
+		}
+	})
 	engine.NoRoute(func(c *gin.Context) {
-		refuse(c, newProblem(http.StatusNotFound, string(record.NoRoute), "The admin listener has no such path."))
+		refuse(c, newProblem(http.StatusNotFound, string(record.NoRoute), "This listener has no such path."))
 	})
 	engine.NoMethod(func(c *gin.Context) {
 		refuse(c, newProblem(http.StatusMethodNotAllowed, "", "The path does not take this method."))
@@ -86,10 +93,15 @@ func Site(parts Parts) listen.Site {
 	engine.Match(reads, "/readyz", func(c *gin.Context) { problem.WriteReadiness(c.Writer, s.Node.Ready()) })
 	metrics := sync.OnceValue(s.Reporter.Metrics) // OpenAPI has no reporter
 	engine.Match(reads, "/metrics", func(c *gin.Context) { metrics().ServeHTTP(c.Writer, c.Request) })
+	return s
+}
 
-	s.api = humagin.NewWithGroup(engine, engine.Group(Root), apiConfig(parts.Version))
+// Site returns what the admin listener serves.
+func Site(parts Parts) listen.Site {
+	s := newSite(parts, (*site).guard)
+	s.api = humagin.NewWithGroup(s.engine, s.engine.Group(Root), apiConfig(parts.Version))
 	s.api.UseMiddleware(s.authorise, vet)
-	s.registerConsole(engine)
+	s.registerConsole(s.engine)
 	s.registerNodes()
 	s.registerConfig()
 	s.registerSchema()
@@ -109,7 +121,11 @@ func Site(parts Parts) listen.Site {
 func (s *site) Front() listen.Front { return listen.Front{TLS: s.Node.Access().TLS} }
 
 func (*site) RefuseConnection(w http.ResponseWriter, _ string, reason record.Reason) {
-	problem.Write(w, &http.Request{}, gate.Refusal{Reason: reason, Rule: "admin.listen"}, problem.RequestID(nil), nil)
+	refuseConnection(w, reason, "admin.listen")
+}
+
+func refuseConnection(w http.ResponseWriter, reason record.Reason, rule string) {
+	problem.Write(w, &http.Request{}, gate.Refusal{Reason: reason, Rule: rule}, problem.RequestID(nil), nil)
 }
 
 func apiConfig(version string) huma.Config {

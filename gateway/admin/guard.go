@@ -14,7 +14,6 @@ import (
 
 	"github.com/tidegate/tidegate/internal/auth"
 	"github.com/tidegate/tidegate/internal/origin"
-	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/routes"
 )
 
@@ -64,19 +63,13 @@ func crossSite(r *http.Request) bool {
 
 func (s *site) guard(c *gin.Context) {
 	r, access := c.Request, s.Node.Access()
-	if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
-		return
-	}
-	c.Header(problem.RequestIDHeader, problem.RequestID(r.Header))
-	c.Header("Cache-Control", "no-store")
-	c.Header("X-Content-Type-Options", "nosniff")
 	authorization := r.Header.Get("Authorization")
 	operator, known := access.Operators.Identify(authorization)
 	switch {
 	case access.TLS != nil && r.TLS == nil:
 		refuse(c, newProblem(http.StatusBadRequest, "tls_required", "The admin listener uses TLS; use https.").by("admin.tls"))
 	case !access.knows(r):
-		refuse(c, newProblem(http.StatusForbidden, "unknown_host", "The admin listener is not known by this name; add it to admin.hosts.").by("admin.hosts"))
+		refuse(c, unknownHost())
 	case !strings.HasPrefix(r.URL.Path, Root):
 	case crossSite(r):
 		refuse(c, newProblem(http.StatusForbidden, "cross_site", "The admin API takes no requests from pages of other origins."))
@@ -97,6 +90,10 @@ func (s *site) authorise(ctx huma.Context, next func(huma.Context)) {
 		return
 	}
 	next(ctx)
+}
+
+func unknownHost() *Problem {
+	return newProblem(http.StatusForbidden, "unknown_host", "The admin listener is not known by this name; add it to admin.hosts.").by("admin.hosts")
 }
 
 func lacksRole(operator auth.Operator, needed auth.Role) *Problem {

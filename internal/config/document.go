@@ -144,6 +144,9 @@ func (d *Document) settle() {
 	d.Connections.Check(d.At.Key("connections"))
 	d.Protect.Check(d.At.Key("protect"))
 	d.settleRLS()
+	if own := d.Admin.Monitoring; own != "" && slices.ContainsFunc(append(d.Addresses(), d.Admin.Listen, d.RLS.Address()), own.Collides) {
+		d.At.Key("admin").Key("monitoring").Errorf("another listener also uses %s; give them different ports", own)
+	}
 	addresses := d.Addresses()
 	for i, address := range addresses {
 		switch {
@@ -198,6 +201,7 @@ func (s *Settings) needsRestart(running *Settings) (paths [][]string) {
 		"source":           s.Source != running.Source,
 		"fleet":            s.Fleet != running.Fleet,
 		"admin.listen":     s.Admin.Listen != running.Admin.Listen,
+		"admin.monitoring": s.Admin.Monitoring != running.Admin.Monitoring,
 		"redis":            !reflect.DeepEqual(s.Redis, running.Redis),
 		"rls.listen":       s.RLS.Address() != running.RLS.Address(),
 		"nats":             s.NATS != running.NATS,

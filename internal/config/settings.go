@@ -89,6 +89,8 @@ type AuthFailures struct {
 // Admin is the `admin` section.
 type Admin struct {
 	Listen listen.Address `yaml:"listen" doc:"The admin listener's address. Default: 127.0.0.1:9901."`
+	// Monitoring is empty if there is no such listener.
+	Monitoring listen.Address `yaml:"monitoring" doc:"One more address, which serves only the probes and the metrics, in cleartext. Default: none."`
 	// Token has the role and the name admin.
 	Token  auth.Token                    `yaml:"token" doc:"A token with the name and the role admin. Default: one is generated."`
 	Tokens map[string]auth.TokenSettings `yaml:"tokens" doc:"Named tokens, each with a role."`
