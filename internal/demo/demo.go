@@ -38,7 +38,7 @@ func Open() (*Demo, error) {
 		return nil, err
 	}
 	d := &Demo{dir: dir, addresses: addresses{}}
-	if d.shop, err = openShop(d.addresses); err != nil {
+	if d.shop, err = openShop(d.addresses.listen, ""); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	return d, nil
@@ -68,20 +68,8 @@ func (d *Demo) StartGateway(start func(file string) error) (err error) {
 func (d *Demo) Play(ctx context.Context, gateway Gateway, token string, out io.Writer, length time.Duration) error {
 	s := &screen{out: out}
 	d.introduce(s, token, length)
-
-	replies := &account{scene: map[string][outcomeCount]int{}}
-	p := &performance{
-		screen: s, shop: d.shop, account: replies, observer: newObserver(gateway),
-		traffic: newTraffic(ctx, "http://"+d.addresses[publicAddress], replies), start: time.Now(), length: length,
-	}
-	p.run(ctx)
-	elapsed := time.Since(p.start)
-	p.traffic.stop()
-	s.printf("\n%s", replies.totals(elapsed))
-	if errors.Is(s.err, syscall.EPIPE) {
-		return nil
-	}
-	return s.err
+	traffic := newTraffic(ctx, []string{"http://" + d.addresses[publicAddress]}, "")
+	return (&performance{screen: s, shop: d.shop, traffic: traffic, observer: newObserver(gateway), length: length}).run(ctx)
 }
 
 // Close stops the shop and removes the folder. The gateway must have stopped.

@@ -10,7 +10,7 @@ import (
 	"github.com/tidegate/tidegate/internal/status"
 )
 
-// observer tells what changes in the gateway's own status.
+// observer tells what changes in the gateway's own status. A nil one sees nothing.
 type observer struct {
 	gateway Gateway
 	config  status.Config
@@ -35,8 +35,14 @@ func newObserver(gateway Gateway) *observer {
 	return &observer{gateway: gateway, config: gateway.Status().Config, shedding: flags{}, open: flags{}, ended: flags{}, decisions: map[string]string{}}
 }
 
+// hasEnded reports whether the upstream's rollout is known to be over.
+func (o *observer) hasEnded(upstream string) bool { return o != nil && o.ended[upstream] }
+
 // news returns a sentence for each change since the last call.
 func (o *observer) news() (news []string) {
+	if o == nil {
+		return nil
+	}
 	now := o.gateway.Status()
 	if now.Config.Revision != o.config.Revision {
 		news = append(news, fmt.Sprintf("config: the edit is live, as revision %d", now.Config.Revision))

@@ -35,6 +35,8 @@ var providerKeys = map[string]allowance{"sk-demo-first": {500, 60_000}, "sk-demo
 // provider stands in for one of language models, and speaks OpenAI's chat completions.
 type provider struct {
 	now func() time.Time
+	// secret follows each of providerKeys.
+	secret string
 
 	mu     sync.Mutex // guards the fields below
 	minute time.Time
@@ -56,9 +58,9 @@ type object = map[string]any
 
 func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var call chatCall
-	key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	key, hasSecret := strings.CutSuffix(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), p.secret)
 	switch err := json.NewDecoder(io.LimitReader(r.Body, maxCallBytes)).Decode(&call); {
-	case providerKeys[key] == allowance{}:
+	case !hasSecret || providerKeys[key] == allowance{}:
 		refuseCall(w, http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided.")
 	case r.URL.Path != "/v1/chat/completions":
 		refuseCall(w, http.StatusNotFound, "unknown_url", "The demo's provider has only /v1/chat/completions.")

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	chance "math/rand/v2"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -26,7 +27,8 @@ type shop struct {
 	paymentsDown atomic.Bool
 }
 
-func openShop(at addresses) (*shop, error) {
+// openShop gives listen each service's address in Settings. The provider's keys end in secret.
+func openShop(listen func(address string) (net.Listener, error), secret string) (*shop, error) {
 	s, database := &shop{}, database()
 	for address, service := range map[string]http.Handler{
 		stableAddress:     catalog("stable", "compass", "lantern", "rope"),
@@ -38,9 +40,9 @@ func openShop(at addresses) (*shop, error) {
 		basketAddress:     basket(),
 		newBasketAddress:  basket(),
 		paymentsAddress:   payments(&s.paymentsDown),
-		providerAddress:   &provider{now: time.Now},
+		providerAddress:   &provider{now: time.Now, secret: secret},
 	} {
-		listener, err := at.listen(address)
+		listener, err := listen(address)
 		if err != nil {
 			s.close()
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -28,19 +29,22 @@ type crowd struct {
 	key, body string
 }
 
-// traffic sends crowds to the gateway, and enters each reply in the account.
+// traffic sends crowds to the gateways in turn, and enters each reply in the account.
 type traffic struct {
-	gatewayURL string
-	client     *http.Client
-	account    *account
+	gatewayURLs []string
+	sent        atomic.Uint64
+	// secret follows each crowd's key.
+	secret  string
+	client  *http.Client
+	account *account
 	// ctx spans all requests, so that those of a crowd that has been dismissed still get their replies.
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
 
-func newTraffic(ctx context.Context, gatewayURL string, account *account) *traffic {
-	t := &traffic{gatewayURL: gatewayURL, account: account, client: &http.Client{
+func newTraffic(ctx context.Context, gatewayURLs []string, secret string) *traffic {
+	t := &traffic{gatewayURLs: gatewayURLs, secret: secret, account: &account{scene: map[string][outcomeCount]int{}}, client: &http.Client{
 		Timeout:       requestTimeout,
 		Transport:     &http.Transport{MaxIdleConnsPerHost: crowdInFlight},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -93,13 +97,14 @@ func (t *traffic) call(c crowd, user int) {
 }
 
 func (t *traffic) exchange(c crowd, user int) (entry, error) {
-	request, err := http.NewRequestWithContext(t.ctx, c.method, t.gatewayURL+c.target, strings.NewReader(c.body))
+	gateway := t.gatewayURLs[t.sent.Add(1)%uint64(len(t.gatewayURLs))]
+	request, err := http.NewRequestWithContext(t.ctx, c.method, gateway+c.target, strings.NewReader(c.body))
 	if err != nil {
 		return entry{}, err
 	}
 	request.Header.Set("X-User-Id", fmt.Sprintf("%s-%d", c.name, user))
 	if c.key != "" {
-		request.Header.Set("Authorization", "Bearer "+c.key)
+		request.Header.Set("Authorization", "Bearer "+c.key+t.secret)
 		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := t.client.Do(request)
