@@ -61,6 +61,8 @@ type localNode struct {
 	// token is the operator's, which is empty if the file has none that this process can read.
 	token    string
 	settings *config.Document
+	// denied is set if the node is that of a package, whose settings this user may not read.
+	denied bool
 }
 
 // findLocal makes what it can of a file with mistakes, since that is when the commands are most needed.
@@ -68,8 +70,10 @@ func (w *whereabouts) findLocal() (localNode, error) {
 	named := cmp.Or(w.config, os.Getenv(fileVariable))
 	path := cmp.Or(named, defaultConfig)
 	doc, err := config.LoadNode(path, os.LookupEnv)
+	denied := false
 	if named == "" && errors.Is(err, fs.ErrNotExist) {
-		if system, err := config.LoadNode(systemConfig, os.LookupEnv); err == nil {
+		system, err := config.LoadNode(systemConfig, os.LookupEnv)
+		if denied = errors.Is(err, fs.ErrPermission); err == nil {
 			path, doc = systemConfig, system
 		}
 	} else if named != "" && err != nil {
@@ -79,7 +83,7 @@ func (w *whereabouts) findLocal() (localNode, error) {
 		doc = salvage(path)
 	}
 	doc = cmp.Or(doc, &config.Document{})
-	node := localNode{data: datadir.Path(cmp.Or(doc.DataDir, filepath.Join(filepath.Dir(path), config.DefaultDataDir))), settings: doc, token: ownToken(doc.Admin)}
+	node := localNode{data: datadir.Path(cmp.Or(doc.DataDir, filepath.Join(filepath.Dir(path), config.DefaultDataDir))), settings: doc, token: ownToken(doc.Admin), denied: denied}
 	if node.url, _ = readLine(node.data.AdminURLFile()); node.url == "" {
 		node.url = adminURL(string(cmp.Or(doc.Admin.Listen, config.DefaultAdmin)), doc.Admin.TLS != nil)
 	}
@@ -170,6 +174,9 @@ func (w *whereabouts) findToken(local localNode, here bool) (string, error) {
 	token, err := readLine(local.data.AdminTokenFile())
 	if errors.Is(err, fs.ErrNotExist) && local.settings.At != nil {
 		return "", local.missingToken()
+	}
+	if err != nil && local.denied {
+		return "", fmt.Errorf("no token: this user may not read %s; use sudo, or set %s", systemConfig, tokenVariable)
 	}
 	if err != nil {
 		return "", fmt.Errorf("no token: name the node's settings file with -c, or set %s (%w)", tokenVariable, err)

@@ -19,8 +19,14 @@ func versionCommand() *cobra.Command {
 	}
 }
 
-// version is the one that the go command stamped from the module or the checkout.
+// packagedAs is set by the linker in `make dist`, so that a binary gives the version of its package.
+var packagedAs string
+
+// version is the package's, or else the one that the go command stamped from the module or the checkout.
 func version() string {
+	if packagedAs != "" {
+		return packagedAs
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
