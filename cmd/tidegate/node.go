@@ -146,7 +146,7 @@ func (n *node) openControl(path string, first *control.Draft) (err error) {
 	// The first request should get the fleet's weights, and not those from before this node was away.
 	ctx, cancel := context.WithTimeout(context.Background(), catchUpDeadline)
 	defer cancel()
-	n.overlay.CatchUp(ctx)
+	_ = n.overlay.CatchUp(ctx) // it starts from the last known state otherwise
 	if n.pilot, err = releases.New(releases.Options{Gateway: n.gateway, Overlay: n.overlay, Link: n.link, StartedAt: n.startedAt}); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package releases
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidegate/tidegate/canary"
 	"github.com/tidegate/tidegate/canary/rollout"
@@ -72,26 +74,30 @@ func (o Order) requireHealthy(ctx context.Context, c *gateway.Canary, release st
 	return nil
 }
 
-// Act starts, pauses, promotes or aborts an upstream's rollout. To ask for what already is so is no error. Nor is an
-// abort that has reached only this node so far, which the rollout's view tells.
+// Act starts, pauses, promotes or aborts an upstream's rollout. To ask for what the fleet is known to have already is no
+// error. Nor is an abort that has reached only this node so far, which the rollout's view tells.
 func (p *Pilot) Act(ctx context.Context, o Order, action rollout.Action) error {
-	if action != rollout.Abort {
-		p.Overlay.CatchUp(ctx)
+	c, err := p.withRollout(o.Upstream)
+	// An abort that has users to take back here does not wait for NATS.
+	var unknown error
+	if action != rollout.Abort || err == nil && c.State.Phase == rollout.RolledBack {
+		unknown = p.Overlay.CatchUp(ctx)
+		c, err = p.withRollout(o.Upstream)
 	}
-	c, err := p.canary(o.Upstream)
 	if err != nil {
 		return err
 	}
-	if c.State == nil {
-		return refuse(Missing, "%s has no rollout; add `rollout` under its `canary`", o.Upstream)
-	}
-	decision := rollout.Decision{Action: action, By: o.Author}
+	state, decision := *c.State, rollout.Decision{Action: action, By: o.Author}
 	if action != rollout.Abort && c.Plan != nil && !c.Planned() {
 		return refuse(Conflict, "%s", blockage(c))
 	}
-	next, err := c.State.After(decision, c.Plan, nil)
+	if action == rollout.Abort && unknown != nil {
+		// Another node may have started it again, so the abort is made anew, to stand against any start until now.
+		state.Phase, state.Since = rollout.Waiting, time.Time{}
+	}
+	next, err := state.After(decision, c.Plan, nil)
 	if errors.Is(err, rollout.ErrDone) {
-		return nil
+		return unknown
 	} else if err != nil {
 		return Refusal{Conflict, err}
 	}
@@ -104,9 +110,17 @@ func (p *Pilot) Act(ctx context.Context, o Order, action rollout.Action) error {
 		}
 		return err
 	}
-	err = p.withdraw(*c.State, decision, o.Note, p.evidence(c))
+	err = p.withdraw(state, decision, o.Note, cmp.Or(p.evidence(c), state.Evidence))
 	_ = p.Overlay.Deliver(ctx) // it is tried again until it succeeds
 	return err
+}
+
+func (p *Pilot) withRollout(upstream string) (*gateway.Canary, error) {
+	c, err := p.canary(upstream)
+	if err == nil && c.State == nil {
+		return nil, refuse(Missing, "%s has no rollout; add `rollout` under its `canary`", upstream)
+	}
+	return c, err
 }
 
 func (o Order) vet(ctx context.Context, c *gateway.Canary, next rollout.State) error {
@@ -192,10 +206,10 @@ func (o Order) vetShares(ctx context.Context, c *gateway.Canary, shares map[stri
 
 // ResetWeights returns an upstream to the weights of its settings.
 func (p *Pilot) ResetWeights(ctx context.Context, o Order) error {
-	p.Overlay.CatchUp(ctx)
+	unknown := p.Overlay.CatchUp(ctx)
 	c, err := p.canary(o.Upstream)
 	if err != nil || c.Order == nil {
-		return err
+		return cmp.Or(err, unknown)
 	}
 	if err := o.vetShares(ctx, c, c.Configured); err != nil {
 		return err

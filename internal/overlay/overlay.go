@@ -5,6 +5,7 @@
 package overlay
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -127,17 +128,19 @@ func (o *Overlay) publish() {
 }
 
 // Run follows the fleet's state until ctx is done.
-func (o *Overlay) Run(ctx context.Context) { o.replica.Follow(ctx, func() { o.CatchUp(ctx) }) }
+func (o *Overlay) Run(ctx context.Context) { o.replica.Follow(ctx, func() { _ = o.CatchUp(ctx) }) }
 
-// CatchUp takes the fleet's state into use, if NATS answers.
-func (o *Overlay) CatchUp(ctx context.Context) {
+// CatchUp takes the fleet's state into use, and gives it what has been urged. After an error, what this node has may
+// be out of date. Problem tells that too, and a failure to keep the state on disk.
+func (o *Overlay) CatchUp(ctx context.Context) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	var unkept error
 	latest, err := o.replica.Latest(ctx)
 	if changed := latest.ID != o.replica.LastKnown().ID; err == nil {
 		var items Items
 		if items, err = decode(latest); err == nil {
-			if err = o.replica.Keep(latest); changed {
+			if unkept = o.replica.Keep(latest); changed {
 				o.use(items)
 			}
 		}
@@ -145,7 +148,8 @@ func (o *Overlay) CatchUp(ctx context.Context) {
 	if err == nil {
 		err = o.deliver(ctx)
 	}
-	o.problem.Store(&err)
+	o.problem.Store(new(cmp.Or(err, unkept)))
+	return err
 }
 
 // Change makes one operator's action, and has it in use on this node before it returns. change may be called more
