@@ -99,6 +99,7 @@ func (n *Node) send(method, address, body string, headers []string) (Reply, erro
 type NodeStatus struct {
 	ID, Version, Fleet string
 	Ready              bool
+	Problems           []string
 	Routes             int
 	InFlight           int `json:"in_flight"`
 	Config             struct {
@@ -201,10 +202,13 @@ func (n *Node) AwaitApplied(times int) {
 	Eventually(n.t, "the settings are applied", func() bool { return strings.Count(n.Stderr.String(), "msg=config.applied") >= times })
 }
 
+// HangUp closes the client's idle connections.
+func (n *Node) HangUp() { n.client.CloseIdleConnections() }
+
 // Stop sends SIGTERM and expects a clean exit. All that the node had queued has then been delivered.
 func (n *Node) Stop() {
 	n.t.Helper()
-	n.client.CloseIdleConnections()
+	n.HangUp()
 	n.Signal(syscall.SIGTERM)
 	if code := n.Wait(); code != 0 {
 		n.t.Fatalf("exit status %d after SIGTERM", code)

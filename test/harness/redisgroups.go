@@ -13,12 +13,12 @@ const SentinelMaster = "limits"
 // WatchedRedis is a primary and its replica, under a sentinel that fails over only when it is told to.
 type WatchedRedis struct{ Sentinel, Primary, Replica *Redis }
 
-// StartWatched returns running servers. Their sentinel has a password of its own.
-func (a RedisAccess) StartWatched(t testing.TB, sentinelPassword string) *WatchedRedis {
+// StartWatched returns running servers, with those lines of settings. Their sentinel has a password of its own.
+func (a RedisAccess) StartWatched(t testing.TB, sentinelPassword string, serverSettings ...string) *WatchedRedis {
 	t.Helper()
-	w := &WatchedRedis{Primary: a.Start(t)}
+	w := &WatchedRedis{Primary: a.Start(t, serverSettings...)}
 	host, port := w.Primary.HostPort()
-	w.Replica = a.Start(t, "replicaof "+host+" "+port)
+	w.Replica = a.Start(t, append(serverSettings, "replicaof "+host+" "+port)...)
 	w.Replica.Await("master_link_status:up", "INFO", "replication")
 	settings := []string{
 		fmt.Sprintf("sentinel monitor %s %s %s 1", SentinelMaster, host, port),
