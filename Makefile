@@ -1,22 +1,7 @@
-LINT_VERSION := v2.15.0
-NATS_VERSION := v2.15.3
-PEBBLE_VERSION := v2.10.3
-OPA_VERSION := v1.22.4
-# The oldest NATS that the docs promise to work with.
-OLD_NATS_VERSION := v2.10.27
+include scripts/tools.mk
 
-TOOLS := $(CURDIR)/.tools
-LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
-NATS := $(TOOLS)/nats-server-$(NATS_VERSION)/nats-server
-PEBBLE := $(TOOLS)/pebble-$(PEBBLE_VERSION)/pebble
-OPA := $(TOOLS)/opa-$(OPA_VERSION)/opa
-# Built from test/go.mod, so that it follows the version of grpc-go there.
-GRPC_CLIENT := $(TOOLS)/grpc-interop/grpc-interop-client
-OLD_NATS := $(TOOLS)/nats-server-$(OLD_NATS_VERSION)/nats-server
-# Valkey, under the name by which the tests start a server.
-VALKEY := $(TOOLS)/valkey/redis-server
-TRAEFIK := $(TOOLS)/traefik/traefik
-CADDY := $(TOOLS)/caddy/caddy
+.DEFAULT_GOAL := build
+
 # Simulations are built only without the race detector, which would slow them tenfold.
 SIMULATIONS := ./limits/shed ./limits/global ./canary/rollout
 
@@ -37,7 +22,7 @@ demo: build
 
 # Chromium and the npm packages arrive while Go compiles.
 test: packages
-	$(MAKE) console-tools & tools=$$!; $(MAKE) lint unit e2e memory; result=$$?; wait $$tools && exit $$result
+	$(MAKE) console-tools & tools=$$!; $(MAKE) lint unit e2e memory chaos-short monitoring-test dist-test; result=$$?; wait $$tools && exit $$result
 	$(MAKE) console-test
 
 test-full: export TIDEGATE_TEST_FULL := 1
@@ -90,7 +75,7 @@ unit: packages
 	$(RACE) go test -vet=off -count=1 ./...
 	go test -vet=off -count=1 $(SIMULATIONS)
 
-e2e: packages race-binary $(NATS) $(PEBBLE) $(OPA) $(GRPC_CLIENT)
+e2e: packages race-binary $(NATS) $(PEBBLE) $(OPA) $(GRPC_CLIENT) $(HELM) $(COMPOSE)
 	$(call e2e,$(NATS)) ./...
 
 memory: plain-binary
@@ -112,46 +97,4 @@ rivals:
 	@PATH="$$PATH:/usr/sbin" scripts/need haproxy haproxy "the comparison"
 	@PATH="$$PATH:/usr/sbin" scripts/need nginx nginx "the comparison"
 
-$(LINT):
-	@echo "Installing golangci-lint $(LINT_VERSION) into .tools/"
-	GOBIN=$(@D) go install -ldflags=-w github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
-
-$(PEBBLE):
-	@echo "Installing the ACME test server Pebble $(PEBBLE_VERSION) into .tools/"
-	GOBIN=$(@D) go install github.com/letsencrypt/pebble/v2/cmd/pebble@$(PEBBLE_VERSION)
-
-$(OPA):
-	@echo "Installing Open Policy Agent $(OPA_VERSION) into .tools/"
-	CGO_ENABLED=0 GOBIN=$(@D) go install -ldflags=-w github.com/open-policy-agent/opa@$(OPA_VERSION)
-
-# conda installs the program of that name from conda-forge, and links the target to it.
-conda = echo "Installing $(1) from conda-forge into .tools/" && \
-	micromamba create -q -y -p $(@D)/env --override-channels -c conda-forge $(1) && ln -sf env/bin/$(1) $@
-
-# Older systems have no package of it, so conda-forge's is taken where micromamba is at hand.
-$(VALKEY):
-	@mkdir -p $(@D)
-	@if ! command -v valkey-server >/dev/null && command -v micromamba >/dev/null; then \
-		$(call conda,valkey-server); \
-	else \
-		scripts/need valkey-server valkey-server "the tests on Valkey (micromamba would also do)" && ln -sf "$$(command -v valkey-server)" $@; \
-	fi
-
-$(TRAEFIK) $(CADDY):
-	@mkdir -p $(@D)
-	@if command -v micromamba >/dev/null; then \
-		$(call conda,$(@F)); \
-	elif ! command -v $(@F) >/dev/null; then \
-		echo "$(@F) is missing, and is needed for the comparison. Put it or micromamba on the PATH, then run make again." >&2; exit 1; \
-	fi
-
-$(GRPC_CLIENT): test/go.mod
-	@echo "Building grpc-go's interop client into .tools/"
-	cd test && go build -o $@ google.golang.org/grpc/interop/client
-	@touch $@
-
-$(TOOLS)/nats-server-%/nats-server:
-	@echo "Installing nats-server $* into .tools/"
-	GOBIN=$(@D) go install github.com/nats-io/nats-server/v2@$*
-
-include web/console.mk
+include deploy/dist.mk deploy/monitoring.mk test/chaos/chaos.mk test/fuzz.mk test/stored.mk web/console.mk

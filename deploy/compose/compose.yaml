@@ -68,7 +68,7 @@ services:
 
   jaeger:
     <<: *locked
-    image: jaegertracing/all-in-one:1.76.0
+    image: jaegertracing/all-in-one:1.75.0
     command: [--memory.max-traces=20000, --collector.otlp.http.host-port=0.0.0.0:4318]
     ports: [127.0.0.1:16686:16686]
 

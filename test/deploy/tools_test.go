@@ -11,12 +11,12 @@ import (
 	"github.com/tidegate/tidegate/test/harness"
 )
 
-// tool runs a program that `make deploy-tools` has provided, with none of the user's settings for it.
+// tool runs a program that `make e2e` has provided, with none of the user's settings for it.
 func tool(t *testing.T, name string, args ...string) ([]byte, error) {
 	t.Helper()
-	program := filepath.Join("../../.tools/deploy", name)
+	program := filepath.Join("../../.tools", name, name)
 	if _, err := os.Stat(program); err != nil {
-		t.Fatalf("%v; run `make deploy-tools`", err)
+		t.Fatalf("%v; run `make e2e`", err)
 	}
 	cmd := exec.Command(program, args...)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "KUBECONFIG=" + filepath.Join(t.TempDir(), "none")}

@@ -158,33 +158,6 @@ func TestASnapshotOfARunningNodeHasAllThatWasAcknowledged(t *testing.T) {
 	}
 }
 
-// This counts what goes wrong when files are copied one by one, while the node writes them.
-func TestMeasureCopiesOfARunningNode(t *testing.T) {
-	if os.Getenv("TIDEGATE_MEASURE") == "" {
-		t.Skip("it gives a figure for the docs; set TIDEGATE_MEASURE=1")
-	}
-	env := storedServers(t)
-	node := harness.StartNode(t, storedDocument(), env...)
-	w := keepWriting(node)
-	archives, outcomes := map[string]int{}, map[string]int{}
-	for range 50 {
-		before := w.rounds.Load()
-		harness.Eventually(t, "more is written", func() bool { return w.rounds.Load() > before })
-		rounds := int(w.rounds.Load())
-		archive, code := archiveNode(t, node)
-		if archives[archive] = rounds; code != 0 {
-			outcomes["tar complained"]++
-		}
-	}
-	w.stop()
-	for archive, rounds := range archives {
-		restored := startIn(t, extractNode(t, archive), env...)
-		outcomes[fmt.Sprint("lacking ", lacking(t, restored, rounds))]++
-		restored.Kill()
-	}
-	t.Logf("%d copies over %d rounds: %v", len(archives), w.rounds.Load(), outcomes)
-}
-
 // streamBackup is what `nats stream backup` saves, by the same calls.
 type streamBackup struct {
 	name string
