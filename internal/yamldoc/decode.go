@@ -67,9 +67,9 @@ func newDecoder(options Options, report *check.Report) *decoder {
 
 type decoder struct {
 	Options
-	text    *Text
-	root    *check.Field
-	report  *check.Report
+	text     *Text
+	root     *check.Field
+	report   *check.Report
 	sections map[reflect.Type]sectionKeys
 }
 
