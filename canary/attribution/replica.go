@@ -33,7 +33,7 @@ func (r *replica) catchUp(ctx context.Context) error {
 		created, first, last = info.Created, info.State.FirstSeq, info.State.LastSeq
 	}
 	if l := r.ledger; l == nil || !created.Equal(r.created) || first > l.Sequence+1 || last < l.Sequence {
-		if err := r.reload(ctx, created); err != nil {
+		if err := r.reload(ctx, created, first, last); err != nil {
 			return err
 		}
 	}
@@ -58,7 +58,7 @@ func (r *replica) catchUp(ctx context.Context) error {
 }
 
 // reload starts again from the checkpoint, as a new node would, so that both get the same.
-func (r *replica) reload(ctx context.Context, created time.Time) error {
+func (r *replica) reload(ctx context.Context, created time.Time, first, last uint64) error {
 	hadUsers := r.ledger != nil && r.ledger.Entries > 0
 	if r.ledger = nil; hadUsers {
 		r.onForget()
@@ -67,9 +67,31 @@ func (r *replica) reload(ctx context.Context, created time.Time) error {
 	if err != nil {
 		return err
 	}
-	if created.IsZero() || created.UnixMilli() > l.Now {
-		l.Sequence = 0 // the checkpoint is of an earlier stream
+	if created.IsZero() {
+		l.Sequence = 0
+	} else if created.UnixMilli() > l.Now && first <= l.Sequence {
+		if l.Sequence, err = r.lastFolded(ctx, l.progress(), max(first, 1), last); err != nil {
+			return err
+		}
 	}
 	r.ledger, r.created = l, created
 	return nil
+}
+
+var errUnfolded = errors.New("the message came after the checkpoint")
+
+// lastFolded returns a checkpoint's place in a stream that was created after it. A new stream has none of its messages. One
+// that was restored from a backup has all or some, with the times that they had.
+func (r *replica) lastFolded(ctx context.Context, checkpoint progress, first, last uint64) (sequence uint64, err error) {
+	err = r.events.Scan(ctx, first, min(last, checkpoint.Sequence), func(message broker.Stored) error {
+		if message.Time.UnixMilli() > checkpoint.Time {
+			return errUnfolded
+		}
+		sequence = message.Sequence
+		return nil
+	})
+	if errors.Is(err, errUnfolded) {
+		return sequence, nil
+	}
+	return sequence, err
 }

@@ -140,6 +140,71 @@ func TestANodeThatIsNewOrFarBehindStartsFromTheCheckpoint(t *testing.T) {
 	expect(t, "dropped", a.results().Health.Dropped, 0)
 }
 
+// backUp returns what puts the events' stream back as it is now.
+func (n node) backUp() (restore func()) {
+	const name, patience = "test_attribution_events", time.Minute
+	conn := n.Link.JetStream.Conn()
+	ask := func(subject string, body []byte) []byte {
+		reply, err := conn.Request(subject, body, patience)
+		must(n.t, err)
+		return reply.Data
+	}
+	inbox, err := conn.SubscribeSync(conn.NewInbox())
+	must(n.t, err)
+	var description struct {
+		Config json.RawMessage `json:"config"`
+		State  json.RawMessage `json:"state"`
+	}
+	must(n.t, json.Unmarshal(ask("$JS.API.STREAM.SNAPSHOT."+name, fmt.Appendf(nil, `{"deliver_subject": %q, "no_consumers": true}`, inbox.Subject)), &description))
+	var chunks [][]byte
+	for len(chunks) == 0 || len(chunks[len(chunks)-1]) > 0 {
+		chunk, err := inbox.NextMsg(patience)
+		must(n.t, err)
+		chunks, _ = append(chunks, chunk.Data), chunk.Respond(nil)
+	}
+	return func() {
+		must(n.t, n.Link.JetStream.DeleteStream(n.t.Context(), name))
+		request, _ := json.Marshal(description)
+		var opened struct {
+			Subject string `json:"deliver_subject"`
+		}
+		must(n.t, json.Unmarshal(ask("$JS.API.STREAM.RESTORE."+name, request), &opened))
+		for _, chunk := range chunks {
+			ask(opened.Subject, chunk)
+		}
+	}
+}
+
+func TestEventsThatAreRestoredCountOnceWheneverTheirBackupWasMade(t *testing.T) {
+	t.Parallel()
+	for name, backUpAfter := range map[string]int{"before the checkpoint": 1, "at it": 2, "after it": 3, "never": 0} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := brokertest.Start(t)
+			a := startNode(t, server, "a")
+			a.serve(0, 10)
+			restore := func() { must(t, a.Link.JetStream.DeleteStream(t.Context(), "test_attribution_events")) }
+			for user := 1; user <= 3; user++ {
+				must(t, a.convert(fmt.Sprintf(`{"goal": "purchase", "user": %d}`, user)))
+				if a.results(); user == 2 {
+					a.mustCheckpoint()
+				}
+				if user == backUpAfter {
+					restore = a.backUp()
+				}
+			}
+			restore()
+			fresh := startNode(t, server, "fresh")
+			for user := 4; user <= 6; user++ {
+				must(t, fresh.convert(fmt.Sprintf(`{"goal": "purchase", "user": %d}`, user)))
+			}
+			expect(t, "conversions", int(fresh.results().Upstreams[0].Health.Received), max(backUpAfter, 2)+3)
+			expect(t, "dropped", fresh.results().Health.Dropped, 0)
+			expect(t, "the results of a node that went on running", a.text(), fresh.text())
+		})
+	}
+}
+
 func TestOneNodeWritesACheckpointAndAnotherTakesOver(t *testing.T) {
 	t.Parallel()
 	server := brokertest.Start(t)
