@@ -50,7 +50,7 @@ func count[T any](items []T, fits func(T) bool) (n int) {
 	return n
 }
 
-var redisChanged = regexp.MustCompile(`time=(\S+) level=\S+ msg=redis\.changed up=(true|false)`)
+var redisChanged = regexp.MustCompile(`time=(\S+) level=\S+ msg=redis\.changed .*\bup=(true|false)`)
 
 // aloneSpans returns when each node did without Redis, by its own log. A starved machine causes that too.
 func (r *run) aloneSpans() (spans []span) {
