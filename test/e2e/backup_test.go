@@ -218,7 +218,6 @@ func TestAFleetIsRestoredIntoAFreshNATSAndRedis(t *testing.T) {
 	var backups []streamBackup
 	js := bus.JetStream()
 	harness.Eventually(t, "traffic is stored", func() bool { return trafficCounted(first, "metered") })
-	// The results' checkpoint goes first, so that it is never ahead of their events.
 	for _, name := range []string{"attribution_state", "attribution_events", "revisions", "actions", "state_events", "traffic_seconds"} {
 		backups = append(backups, backUpStream(t, js.Conn(), "tidegate_"+name))
 	}
