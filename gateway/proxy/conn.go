@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tidegate/tidegate/internal/sockets"
 )
 
 // earlyReplyGrace bounds how long a failed write waits for the reader.
@@ -21,6 +23,7 @@ var (
 // and closes; the transport would see the failed write first and throw away the reply that explains it.
 type patientConn struct {
 	net.Conn
+	batch    *sockets.Batch
 	once     sync.Once
 	readDone chan struct{}
 	// closed is done once Close has been called.
@@ -39,7 +42,7 @@ type patientConn struct {
 }
 
 func newPatientConn(conn net.Conn, openBy time.Time, release func()) *patientConn {
-	c := &patientConn{Conn: conn, readDone: make(chan struct{}), greeted: make(chan struct{}), openedAt: time.Now(), openBy: openBy, release: release}
+	c := &patientConn{Conn: conn, batch: sockets.NewBatch(conn), readDone: make(chan struct{}), greeted: make(chan struct{}), openedAt: time.Now(), openBy: openBy, release: release}
 	c.closed, c.markClosed = context.WithCancel(context.Background())
 	return c
 }
@@ -58,7 +61,7 @@ func (c *patientConn) Read(p []byte) (int, error) {
 }
 
 func (c *patientConn) Write(p []byte) (int, error) {
-	n, err := c.Conn.Write(p)
+	n, err := c.batch.Write(p)
 	if err != nil && !c.alone {
 		select {
 		case <-c.readDone:
@@ -67,6 +70,8 @@ func (c *patientConn) Write(p []byte) (int, error) {
 	}
 	return n, err
 }
+
+func (c *patientConn) SetWriteDeadline(by time.Time) error { return c.batch.SetWriteDeadline(by) }
 
 func (c *patientConn) Close() error {
 	c.endReading()
@@ -89,13 +94,17 @@ func (c *patientConn) LastRead() time.Time {
 // none. In cleartext nothing else shows that a server has taken the connection and speaks the protocol.
 func (c *patientConn) awaitGreeting(ctx context.Context) error {
 	err := errNotHTTP2
+	var late <-chan time.Time
+	if c.readAt.Load() == nil {
+		late = time.After(time.Until(c.openBy))
+	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-c.greeted:
 	case <-c.readDone:
 		err = errClosedUnheard
-	case <-time.After(time.Until(c.openBy)):
+	case <-late:
 	}
 	select {
 	case <-c.greeted:

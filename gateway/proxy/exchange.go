@@ -165,7 +165,9 @@ func (x *exchange) connected(info httptrace.GotConnInfo) {
 		x.opening = time.Since(x.began)
 	}
 	if x.profile.speaksHTTP2(info) {
-		x.shared, x.sentAt = conn, time.Now()
+		if x.shared, x.sentAt = conn, time.Now(); x.call.Direct {
+			conn.batch.Begin()
+		}
 		return
 	}
 	if x.conn.Store(conn); x.upload != nil {

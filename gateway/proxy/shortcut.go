@@ -21,7 +21,7 @@ func (s *Standard) shortcut(e *errand, w http.ResponseWriter, r *http.Request, c
 			break
 		}
 	}
-	if r.ProtoMajor != 1 || r.ProtoMinor == 0 {
+	if !r.ProtoAtLeast(1, 1) {
 		return Outcome{}, false
 	}
 	status, body := e.conn.Whole(r.Method, e.header)
@@ -44,18 +44,48 @@ func (s *Standard) shortcut(e *errand, w http.ResponseWriter, r *http.Request, c
 		return e.ended(result, record.UpstreamFailed), true
 	}
 	call.Hooks.EditReply(result, res.Header)
-	header := w.Header()
-	maps.Copy(header, res.Header)
-	forbidGuessing(header)
-	_ = http.NewResponseController(w).SetWriteDeadline(now.Add(call.IdleTimeout))
-	w.WriteHeader(res.StatusCode)
+	if r.ProtoMajor == 1 {
+		result.Usage.BytesOut, err = replyOnConnection(w, res, now.Add(call.IdleTimeout))
+	} else {
+		result.Usage.BytesOut, err = replyOnStream(w, r, res, call.IdleTimeout)
+	}
 	var reason record.Reason
-	if result.Usage.BytesOut, err = io.Copy(w, res.Body); err != nil {
+	if err != nil {
 		reason = record.ClientLeft
 	}
 	outcome := e.ended(result, reason)
 	outcome.Replied = true
 	return outcome, true
+}
+
+func replyOnConnection(w http.ResponseWriter, res *http.Response, by time.Time) (written int64, err error) {
+	header := w.Header()
+	maps.Copy(header, res.Header)
+	forbidGuessing(header)
+	_ = http.NewResponseController(w).SetWriteDeadline(by)
+	w.WriteHeader(res.StatusCode)
+	return io.Copy(w, res.Body)
+}
+
+// replyOnStream needs a watchdog in place of the deadline, for the reason that sendRest gives.
+func replyOnStream(w http.ResponseWriter, r *http.Request, res *http.Response, limit time.Duration) (written int64, err error) {
+	reply := &replyWriter{ResponseWriter: w, request: r, watchdog: &watchdog{}, pending: res.Header}
+	reply.watchdog.start(time.Now(), limit, func(_, _ time.Duration) time.Duration { return 0 }, func() (callersFault bool) {
+		reply.interrupt()
+		return true
+	})
+	defer reply.watchdog.stop()
+	reply.WriteHeader(res.StatusCode)
+	if written, err = io.Copy(reply, res.Body); err != nil {
+		return written, err
+	}
+	// Any other failure may be a caller who has every byte and did not wait for the stream's end.
+	if err = reply.sendRest(limit); err != nil {
+		if stalled, _ := reply.watchdog.verdict(); stalled {
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 func (e *errand) ended(result gate.Result, reason record.Reason) Outcome {

@@ -32,7 +32,7 @@ type Settings struct {
 	Listen         []listen.Settings         `yaml:"listen" doc:"Where traffic arrives: addresses or listeners. Default: :8080."`
 	Connections    listen.Limits             `yaml:"connections" doc:"Bounds on callers' connections."`
 	Protect        protect.Settings          `yaml:"protect" doc:"When the node refuses requests to save itself, or off. Default: when it is falling behind."`
-	FastPaths      FastPaths                 `yaml:"fast_paths" doc:"Switches for the two shortcuts through HTTP/1.1. Default: both are on."`
+	FastPaths      FastPaths                 `yaml:"fast_paths" doc:"Switches for the shortcuts toward callers and toward upstreams. Default: both are on."`
 	Drain          listen.Drain              `yaml:"drain" doc:"How the node stops."`
 	DNS            upstream.DNS              `yaml:"dns" doc:"How endpoints' names are looked up."`
 	DataDir        string                    `yaml:"data_dir" doc:"The folder of what the node stores. Default: tidegate-data."`

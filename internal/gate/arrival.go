@@ -14,9 +14,15 @@ func WithConn(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, conn)
 }
 
+// Conn returns what WithConn was given, or nil.
+func Conn(ctx context.Context) net.Conn {
+	conn, _ := ctx.Value(connKey{}).(net.Conn)
+	return conn
+}
+
 // LastRead returns when bytes last arrived on a request's connection, or the zero time if that does not say.
 func LastRead(ctx context.Context) time.Time {
-	if conn, ok := ctx.Value(connKey{}).(interface{ LastRead() time.Time }); ok {
+	if conn, ok := Conn(ctx).(interface{ LastRead() time.Time }); ok {
 		return conn.LastRead()
 	}
 	return time.Time{}

@@ -52,6 +52,7 @@ func (s *Server) admit(tcp *net.TCPConn) {
 		return
 	}
 	sock := s.newSocket(tcp)
+	sock.batches = front.Lean
 	s.beginArrival()
 	go func() {
 		arrived := sync.OnceFunc(s.endArrival)

@@ -58,7 +58,8 @@ func (b *Budget) take() bool {
 		victim.idleIn.Remove(victim.idle)
 	}
 	b.mu.Unlock()
-	if victim == nil {
+	// One whose caller has yet to take its last frames only seems idle, and closing it would free nothing.
+	if victim == nil || victim.batch.Busy() {
 		b.open.Add(-1)
 		return false
 	}

@@ -36,7 +36,7 @@ type Front struct {
 	TLS *tls.Config
 	// ProxyFrom is the peers whose connections start with a PROXY header.
 	ProxyFrom units.Networks
-	// Lean has HTTP/1.1 served by the lean loop, for as long as the requests suit that.
+	// Lean has HTTP/1.1 served by the lean loop, for as long as the requests suit that, and the frames of HTTP/2 written in batches.
 	Lean bool
 	// HTTP2, if set, is given each connection that speaks that protocol, and must close it by the end of a drain.
 	HTTP2 func(net.Conn)
@@ -129,6 +129,9 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	}
 	if _, arrived := r.Body.(*gate.Arrived); r.ContentLength != 0 && !arrived {
 		defer s.endReadsAtCutOff(w)()
+	}
+	if isStream(r) {
+		hastenStream(r)
 	}
 	s.site.ServeHTTP(w, r)
 }

@@ -19,6 +19,9 @@ import (
 type socket struct {
 	*net.TCPConn
 	server *Server
+	batch  *sockets.Batch
+	// batches allows the batch to begin.
+	batches bool
 	// remote is the peer, or the client that its PROXY header names.
 	remote net.Addr
 	// unread is what the front has read past its own part.
@@ -35,7 +38,7 @@ type socket struct {
 func (s *Server) newSocket(tcp *net.TCPConn) *socket {
 	s.open.Add(1)
 	return &socket{
-		TCPConn: tcp, server: s, remote: tcp.RemoteAddr(),
+		TCPConn: tcp, server: s, batch: sockets.NewBatch(tcp), remote: tcp.RemoteAddr(),
 		heard: context.AfterFunc(s.unheard, func() { _ = tcp.Close() }),
 	}
 }
@@ -52,20 +55,44 @@ func (c *socket) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+func (c *socket) Write(p []byte) (int, error) { return c.batch.Write(p) }
+
+func (c *socket) SetWriteDeadline(by time.Time) error { return c.batch.SetWriteDeadline(by) }
+
 func (c *socket) RemoteAddr() net.Addr { return c.remote }
 
+// Close leaves the connection open, and counted, until the last frames that it has taken are written.
 func (c *socket) Close() error {
 	if c.closed.Swap(true) {
 		return nil
 	}
 	c.heard()
 	c.server.budget.setIdle(c, false, 0)
+	if written := c.batch.Finish(); written != nil {
+		go c.releaseOnce(written)
+	} else {
+		c.release()
+	}
+	return nil
+}
+
+func (c *socket) releaseOnce(written <-chan struct{}) {
+	_ = c.SetReadDeadline(time.Unix(1, 0))
+	select {
+	case <-written:
+	case <-time.After(writeStall):
+	case <-c.server.gone.Done():
+	}
+	c.release()
+}
+
+func (c *socket) release() {
 	c.server.budget.open.Add(-1)
 	defer c.server.open.Add(-1)
 	if c.http2.Load() && c.server.windingDown.Load() {
 		c.linger()
 	}
-	return c.TCPConn.Close()
+	_ = c.TCPConn.Close()
 }
 
 // linger keeps a copy of the connection until the caller closes it or the drain is over. An HTTP/2 caller

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,21 +22,65 @@ func guardedRoute(t *testing.T, route string, endpoints ...string) *harness.Node
 
 func TestHTTP2CallerWhoNeverOpensTheirWindowIsDropped(t *testing.T) {
 	t.Parallel()
-	node := guardedRoute(t, "idle_timeout: 500ms, compress: true", overH2C.serve(t, harness.Certificate{}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		size, _ := strconv.Atoi(r.URL.RawQuery)
-		w.Header().Set("Content-Length", r.URL.RawQuery)
-		w.Header().Set("Content-Type", "text/plain")
-		fmt.Fprint(w, patterned(size))
-	})))
-	for _, c := range []struct{ size, encoding string }{{"10", "identity"}, {"2000", "gzip"}, {"3000000", "identity"}} {
-		caller := dialFrames(t, node.Address, http2.Setting{ID: http2.SettingInitialWindowSize, Val: 0})
-		caller.request(1, true, http.MethodGet, "/?"+c.size, "accept-encoding: "+c.encoding, "x-request-id: size-"+c.size)
-		expect(t, "status", fieldsOf(expectFrame[*http2.MetaHeadersFrame](t, caller))[":status"], "200")
-		expectFrame[*http2.RSTStreamFrame](t, caller)
+	for _, upstream := range []dialect{overH2C, overHTTP1} {
+		t.Run(upstream.name, func(t *testing.T) {
+			t.Parallel()
+			node := guardedRoute(t, "idle_timeout: 500ms, compress: true", upstream.serve(t, harness.Certificate{}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				size, _ := strconv.Atoi(r.URL.RawQuery)
+				w.Header().Set("Content-Length", r.URL.RawQuery)
+				w.Header().Set("Content-Type", "text/plain")
+				fmt.Fprint(w, patterned(size))
+			})))
+			for _, c := range []struct{ size, encoding string }{{"10", "identity"}, {"2000", "gzip"}, {"3000000", "identity"}} {
+				node.Get("/?1") // the shortcut needs an idle connection
+				caller := dialFrames(t, node.Address, http2.Setting{ID: http2.SettingInitialWindowSize, Val: 0})
+				caller.request(1, true, http.MethodGet, "/?"+c.size, "accept-encoding: "+c.encoding, "x-request-id: size-"+c.size)
+				expect(t, "status", fieldsOf(expectFrame[*http2.MetaHeadersFrame](t, caller))[":status"], "200")
+				expectFrame[*http2.RSTStreamFrame](t, caller)
+			}
+			expectEnded(t, node, "size-10", 200, "client", "client_left")
+			expectEnded(t, node, "size-3000000", 200, "client", "client_left")
+			node.AwaitIdle()
+		})
 	}
-	expectEnded(t, node, "size-10", 200, "client", "client_left")
-	expectEnded(t, node, "size-3000000", 200, "client", "client_left")
-	node.AwaitIdle()
+}
+
+func TestHTTP2StreamsThatShareAConnectionEachGetTheirOwnReply(t *testing.T) {
+	t.Parallel()
+	const streams, each = 16, 20
+	bodyOf := func(query string) string {
+		n, _ := strconv.Atoi(query)
+		return strings.Repeat(query+" ", n*n%9000)
+	}
+	for _, upstream := range []dialect{overH2C, overHTTP1} {
+		node := guardedRoute(t, "", upstream.serve(t, harness.Certificate{}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body := bodyOf(r.URL.RawQuery)
+			w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+			w.Header().Set("X-Query", r.URL.RawQuery)
+			fmt.Fprint(w, body)
+		})))
+		transport := &http.Transport{Protocols: new(http.Protocols), MaxConnsPerHost: 1}
+		transport.Protocols.SetUnencryptedHTTP2(true)
+		var calling sync.WaitGroup
+		for stream := range streams {
+			calling.Go(func() {
+				for i := range each {
+					query := strconv.Itoa(stream*each + i)
+					reply, err := (&http.Client{Transport: transport, Timeout: harness.Patience}).Get("http://" + node.Address + "/?" + query)
+					if err != nil {
+						t.Error(err)
+						return
+					}
+					body, err := io.ReadAll(reply.Body)
+					if _ = reply.Body.Close(); err != nil || string(body) != bodyOf(query) || reply.Header.Get("X-Query") != query {
+						t.Errorf("from %s, request %s got %d bytes for %q: %v", upstream.name, query, len(body), reply.Header.Get("X-Query"), err)
+					}
+				}
+			})
+		}
+		calling.Wait()
+		transport.CloseIdleConnections()
+	}
 }
 
 func TestHTTP2StreamThatHasEndedLeavesNoDeadlineBehind(t *testing.T) {
