@@ -45,6 +45,7 @@ func (b *Budget) take() bool {
 	}
 	var victim *socket
 	b.mu.Lock()
+	b.passOverThoseBehind()
 	longest := evictAfter
 	for _, first := range []*list.Element{b.idle.Front(), b.rested.Front()} {
 		if first == nil {
@@ -58,13 +59,24 @@ func (b *Budget) take() bool {
 		victim.idleIn.Remove(victim.idle)
 	}
 	b.mu.Unlock()
-	// One whose caller has yet to take its last frames only seems idle, and closing it would free nothing.
-	if victim == nil || victim.batch.Busy() {
+	if victim == nil {
 		b.open.Add(-1)
 		return false
 	}
 	_ = victim.Close()
 	return true
+}
+
+// passOverThoseBehind sends to the back any whose caller has yet to take its last frames, since closing it would free nothing.
+func (b *Budget) passOverThoseBehind() {
+	for range b.idle.Len() {
+		c := b.idle.Front().Value.(*socket)
+		if time.Since(c.idleSince) < evictAfter || !c.callerIsBehind() {
+			return
+		}
+		b.idle.MoveToBack(c.idle)
+		c.idleSince = time.Now()
+	}
 }
 
 // setIdle is told for how long the connection has been so already, which is nothing or at least evictAfter.

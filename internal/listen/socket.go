@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"container/list"
 	"context"
-	"io"
 	"net"
 	"sync/atomic"
 	"time"
@@ -60,62 +59,6 @@ func (c *socket) Write(p []byte) (int, error) { return c.batch.Write(p) }
 func (c *socket) SetWriteDeadline(by time.Time) error { return c.batch.SetWriteDeadline(by) }
 
 func (c *socket) RemoteAddr() net.Addr { return c.remote }
-
-// Close leaves the connection open, and counted, until the last frames that it has taken are written.
-func (c *socket) Close() error {
-	if c.closed.Swap(true) {
-		return nil
-	}
-	c.heard()
-	c.server.budget.setIdle(c, false, 0)
-	if written := c.batch.Finish(); written != nil {
-		go c.releaseOnce(written)
-	} else {
-		c.release()
-	}
-	return nil
-}
-
-func (c *socket) releaseOnce(written <-chan struct{}) {
-	_ = c.SetReadDeadline(time.Unix(1, 0))
-	select {
-	case <-written:
-	case <-time.After(writeStall):
-	case <-c.server.gone.Done():
-	}
-	c.release()
-}
-
-func (c *socket) release() {
-	c.server.budget.open.Add(-1)
-	defer c.server.open.Add(-1)
-	if c.http2.Load() && c.server.windingDown.Load() {
-		c.linger()
-	}
-	_ = c.TCPConn.Close()
-}
-
-// linger keeps a copy of the connection until the caller closes it or the drain is over. An HTTP/2 caller
-// writes while it reads; on a closed connection that draws a reset, which discards the end of its replies.
-func (c *socket) linger() {
-	file, err := c.File()
-	if err != nil {
-		return
-	}
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	if err != nil {
-		return
-	}
-	c.server.open.Add(1)
-	go func() {
-		defer c.server.open.Add(-1)
-		defer conn.Close()
-		defer context.AfterFunc(c.server.base, func() { _ = conn.Close() })()
-		_ = conn.(halfCloser).CloseWrite()
-		_, _ = io.Copy(io.Discard, conn)
-	}()
-}
 
 func (c *socket) readProxyHeader() error {
 	// The library wants a header of version 1, which is at most this long, to have arrived in one piece.

@@ -122,13 +122,6 @@ func (b *Batch) flush() {
 	b.mu.Unlock()
 }
 
-// Busy reports whether anything has yet to be written.
-func (b *Batch) Busy() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.busy
-}
-
 // Finish refuses further Writes in the background. It returns nil if nothing is left of the others, and otherwise a channel
 // that is closed once they are written or have failed.
 func (b *Batch) Finish() (written <-chan struct{}) {

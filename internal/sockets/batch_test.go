@@ -90,7 +90,7 @@ func TestAFullBatchHoldsWritesUntilTheirDeadlineAndLosesNothing(t *testing.T) {
 		if _, err := io.CopyN(io.Discard, peer, 2*batchFull); err != nil {
 			t.Fatal(err)
 		}
-		if <-written; b.Busy() {
+		if <-written; b.busy {
 			t.Error("it is still busy")
 		}
 		if _, err := b.Write([]byte("x")); !errors.Is(err, net.ErrClosed) {

@@ -21,6 +21,15 @@ func LimitUnsent(bytes int) func(network, address string, raw syscall.RawConn) e
 	}
 }
 
+// HasUnsent reports whether the kernel holds bytes that the peer has had no room for.
+func HasUnsent(conn syscall.Conn) bool {
+	var bytes int
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { bytes, _ = unsent(int(fd)) })
+	}
+	return bytes > 0
+}
+
 // Innermost returns the connection under TLS and any other layer that offers it.
 func Innermost(conn net.Conn) net.Conn {
 	if layer, ok := conn.(interface{ NetConn() net.Conn }); ok {
