@@ -47,6 +47,21 @@ func TestCallsAreCountedByMetadataAndCaller(t *testing.T) {
 	}
 }
 
+func TestAnUpdateKeepsTheCountsAndOneWithAMistakeChangesNothing(t *testing.T) {
+	limiter, err := grpclimit.New("limits: { a: { rate: 1/h } }")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer limiter.Close()
+	conn, stop := connect(grpc.NewServer(grpc.UnaryInterceptor(limiter.Unary())))
+	defer stop()
+	ask := func() codes.Code { return call(t.Context(), conn, 0) }
+	takes := func(rate string) bool { return limiter.Update("limits: { a: { rate: "+rate+" } }") == nil }
+	if got := fmt.Sprint(ask(), takes("many"), ask(), takes("2/h"), ask(), ask()); got != "OK false ResourceExhausted true OK ResourceExhausted" {
+		t.Error(got)
+	}
+}
+
 func TestARefusedMessageRefundsItsCall(t *testing.T) {
 	conn := start(t, "limits: { calls: { rate: 1/h }, size: { unit: bytes, direction: in, rate: 100/h } }")
 	if got := fmt.Sprint(call(t.Context(), conn, 200), call(t.Context(), conn, 20)); got != "ResourceExhausted OK" {
