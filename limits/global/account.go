@@ -152,13 +152,25 @@ func (j *job) outdatedBy(latest limits.Claim) bool {
 	return fromRequest && j.claim.Policy.Kind != limits.Concurrency && *j.claim.Policy != *latest.Policy
 }
 
-// follow drops all that was learned under another policy. The account must be locked.
+// follow drops all that was learned under another policy but the use, which an outage must start from. The account must be locked.
 func (s *Store) follow(a *account, claim limits.Claim) {
-	edited := *a.claim.Policy != *claim.Policy
-	if a.claim = claim; edited {
+	before := a.claim.Policy
+	if a.claim = claim; *before != *claim.Policy {
 		s.returnLease(a)
-		a.known = known{}
+		a.known = known{standing: carriedOver(a.standing, before, claim.Policy), seeded: a.seeded}
 	}
+}
+
+// carriedOver returns how a counter stands once its policy is edited.
+func carriedOver(s limits.Standing, from, to *limits.Policy) limits.Standing {
+	if s.Limit == 0 || *from == *to {
+		return s
+	}
+	limit := to.Capacity
+	if to.WarmUp > 0 {
+		limit = max(1, int64(float64(limit)*float64(s.Limit)/float64(from.Capacity)))
+	}
+	return limits.Standing{Limit: limit, Used: s.Used, Frees: min(s.Frees, to.Memory()), Empties: min(s.Empties, to.Memory())}
 }
 
 // latestClaim has the policy for a refund. An earlier one would forget what has been used since it was edited.

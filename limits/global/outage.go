@@ -34,7 +34,7 @@ func standingIn(fleet census, demand float64) *standing {
 // share returns the claim under this node's part of its limit. That is its part of what was lately admitted for the key,
 // or of all requests where there were too few to tell. Either way the nodes' parts add up to the whole.
 func (s *Store) share(claim limits.Claim, a *account) limits.Claim {
-	fleet, whole := s.standing.Load(), *claim.Policy
+	fleet, asked, whole := s.standing.Load(), claim.Policy, *claim.Policy
 	share := fleet.share
 	if a != nil {
 		a.mu.Lock()
@@ -53,7 +53,7 @@ func (s *Store) share(claim limits.Claim, a *account) limits.Claim {
 	claim.Policy = new(whole.Times(share))
 	if a != nil && a.standing.Limit > 0 && !a.seeded && whole.Kind != limits.Concurrency {
 		// The node keeps the same part of what was left.
-		standing := a.standingFor(1, s.Now())
+		standing := carriedOver(a.standingFor(1, s.Now()), a.claim.Policy, asked)
 		left := math.Ceil(float64(max(0, standing.Limit-standing.Used)) * float64(claim.Policy.Capacity) / float64(standing.Limit))
 		standing.Used, a.seeded = claim.Policy.Capacity-int64(left), true
 		s.Alone.Seed(claim, standing)

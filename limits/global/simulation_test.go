@@ -277,6 +277,44 @@ func TestATopUpIsNotSpentAgainByEachNodeInAnOutage(t *testing.T) {
 	})
 }
 
+func TestAnOutageStartsFromWhatWasUsedBeforeAnEditOrAnAdjustment(t *testing.T) {
+	for _, limit := range []func(int64) limits.Policy{
+		func(n int64) limits.Policy { return monthly(n) },
+		func(n int64) limits.Policy { return limits.NewWindow(per(float64(n), time.Hour)) },
+		func(n int64) limits.Policy { return limits.NewBucket(per(1, time.Hour), n) },
+	} {
+		for _, c := range []struct {
+			name       string
+			to         int64
+			adjustment limits.Verb
+			by         int64
+			left       int
+		}{{"lowered", 20, limits.Credit, 0, 0}, {"raised", 36, limits.Credit, 0, 6}, {"topped up", 30, limits.Credit, 6, 6}, {"reset", 30, limits.Clear, 1, 30}} {
+			synctest.Test(t, func(t *testing.T) {
+				f, before, after := newFleet(true), claimOn(limit(30)), claimOn(limit(c.to))
+				defer f.close()
+				for range 11 {
+					for _, node := range f.nodes {
+						admitted(node, before, 1)
+					}
+				}
+				time.Sleep(time.Minute)
+				f.redis.kill()
+				total, adjustment := 0, before
+				for _, node := range f.nodes {
+					if adjustment.Cost = c.by; c.by > 0 {
+						node.Adjusted(adjustment, c.adjustment)
+					}
+					total += admitted(node, after, 40)
+				}
+				if total < c.left || total > c.left+min(c.left, len(f.nodes)) {
+					t.Errorf("a %v, %s: admitted %d of the %d that were left", after.Policy.Kind, c.name, total, c.left)
+				}
+			})
+		}
+	}
+}
+
 func TestPlacesFreedInAnOutageDoNotFillTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, claim := newFleet(false), claimOn(limits.Policy{Kind: limits.Concurrency, Capacity: 6})

@@ -170,10 +170,11 @@ func (s *Store) Adjusted(claim limits.Claim, verb limits.Verb) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		if verb == limits.Clear {
-			a.lease = nil
+			a.lease, a.standing = nil, limits.Standing{}
 		}
 		s.returnLease(a)
-		a.known = known{}
+		a.standing.Used, a.standing.Wait = max(0, a.standing.Used-claim.Cost), 0
+		a.known = known{standing: a.standing, seeded: a.seeded}
 	}
 }
 
