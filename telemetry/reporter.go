@@ -153,9 +153,16 @@ func logFields(change events.Change) []any {
 	if encoded, err := json.Marshal(change); err != nil || json.Unmarshal(encoded, &data) != nil {
 		return nil
 	}
-	var fields []any
-	for _, name := range slices.Sorted(maps.Keys(data)) {
-		fields = append(fields, name, data[name])
+	return fieldsOf(data)
+}
+
+func fieldsOf(object map[string]any) (fields []any) {
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		if inner, nested := object[name].(map[string]any); nested {
+			fields = append(fields, slog.Group(name, fieldsOf(inner)...))
+		} else {
+			fields = append(fields, name, object[name])
+		}
 	}
 	return fields
 }

@@ -158,24 +158,32 @@ func (w *whereabouts) locate() (*remote, error) {
 }
 
 // findToken sends a token that it found by itself only to this machine, unless the file was named.
-func (w *whereabouts) findToken(local localNode, here bool) (string, error) {
+func (w *whereabouts) findToken(local localNode, here bool) (credential, error) {
 	if w.tokenFile != "" {
-		return readLine(w.tokenFile)
+		token, err := readLine(w.tokenFile)
+		return credential{token, w.tokenFile}, err
 	}
-	if token := strings.TrimSpace(cmp.Or(w.token, os.Getenv(tokenVariable))); token != "" {
-		return token, nil
+	for _, given := range []credential{{w.token, "--token"}, {os.Getenv(tokenVariable), "$" + tokenVariable + ", which comes before a settings file"}} {
+		if given.secret = strings.TrimSpace(given.secret); given.secret != "" {
+			return given, nil
+		}
 	}
 	if !here && w.config == "" {
-		return "", fmt.Errorf("no token for that node: set %s, or give --token-file", tokenVariable)
+		return credential{}, fmt.Errorf("no token for that node: set %s, or give --token-file", tokenVariable)
 	}
-	if local.token != "" {
-		return local.token, nil
+	token, err := local.readToken()
+	return credential{token, "the settings on this machine; name that node's file with -c, or set " + tokenVariable}, err
+}
+
+func (n localNode) readToken() (string, error) {
+	if n.token != "" {
+		return n.token, nil
 	}
-	token, err := readLine(local.data.AdminTokenFile())
-	if errors.Is(err, fs.ErrNotExist) && local.settings.At != nil {
-		return "", local.missingToken()
+	token, err := readLine(n.data.AdminTokenFile())
+	if errors.Is(err, fs.ErrNotExist) && n.settings.At != nil {
+		return "", n.missingToken()
 	}
-	if err != nil && local.denied {
+	if err != nil && n.denied {
 		return "", fmt.Errorf("no token: this user may not read %s; use sudo, or set %s", systemConfig, tokenVariable)
 	}
 	if err != nil {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -83,11 +82,7 @@ func (f *steerFlags) add(cmd *cobra.Command) *cobra.Command {
 
 func (f *steerFlags) send(ctx context.Context, node *remote, c call) (releases.View, error) {
 	c.query = url.Values{"note": {f.note}, "force": {strconv.FormatBool(f.force)}}
-	view, err := fetch[releases.View](ctx, node, c)
-	if problem, ok := errors.AsType[*admin.Problem](err); ok {
-		problem.Detail = strings.Replace(problem.Detail, "use force", "use --force", 1)
-	}
-	return view, err
+	return fetch[releases.View](ctx, node, c)
 }
 
 func (f *steerFlags) changeWeights(ctx context.Context, node *remote, out *screen, c call) error {

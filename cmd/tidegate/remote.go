@@ -31,11 +31,14 @@ const (
 // remote is a node's admin API, which is all that the commands use.
 type remote struct {
 	base   string
-	token  string
+	token  credential
 	client *http.Client
 }
 
-func newRemote(base *url.URL, token string, trust *tls.Config) *remote {
+// credential is a token, and where it was found.
+type credential struct{ secret, source string }
+
+func newRemote(base *url.URL, token credential, trust *tls.Config) *remote {
 	return &remote{base: strings.TrimSuffix(strings.TrimRight(base.String(), "/"), admin.Root), token: token, client: &http.Client{
 		Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
@@ -114,7 +117,7 @@ func (r *remote) send(ctx context.Context, c call) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Authorization", "Bearer "+r.token)
+	request.Header.Set("Authorization", "Bearer "+r.token.secret)
 	if request.Header.Set("Content-Type", "application/json"); isDocument {
 		request.Header.Set("Content-Type", admin.YAML)
 	}
@@ -137,10 +140,14 @@ func (r *remote) send(ctx context.Context, c call) (*http.Response, error) {
 		return nil, fmt.Errorf("%s answered %s; is it the admin listener of a node?", r.base, response.Status)
 	}
 	if response.StatusCode == http.StatusUnauthorized {
-		return nil, fmt.Errorf("%s: %w Set %s, or name the node's settings file with -c.", r.base, problem, tokenVariable) //nolint:staticcheck // It continues the API's sentence.
+		return nil, fmt.Errorf("%s: %w The one that was sent is from %s.", r.base, problem, r.token.source) //nolint:staticcheck // It continues the API's sentence.
 	}
+	problem.Detail = withFlags(problem.Detail)
 	return nil, problem
 }
+
+// withFlags words the API's advice for the command line.
+func withFlags(advice string) string { return strings.Replace(advice, "use force", "use --force", 1) }
 
 func fetch[T any](ctx context.Context, r *remote, c call) (reply T, err error) {
 	response, err := r.send(ctx, c)

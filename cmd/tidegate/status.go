@@ -141,7 +141,7 @@ func printState(out *screen, items []overlay.Item) {
 	}
 	rows := [][]string{{"UNTIL", "AUTHOR", "IN EFFECT"}}
 	for _, item := range items {
-		until := "cleared"
+		until := "it is cleared"
 		if !item.Until.IsZero() {
 			until = localTime(item.Until)
 		}

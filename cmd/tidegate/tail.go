@@ -92,6 +92,9 @@ func printLine(out *screen, s recent.Served) {
 	if s.Reason != "" {
 		why = "  " + strings.TrimSuffix(string(s.Reason)+" by "+s.Rule, " by ")
 	}
+	if f := s.Fallback; f != nil {
+		why += "  fallback for " + strings.TrimSuffix(string(f.Reason)+" by "+f.Rule, " by ")
+	}
 	if s.LLM != nil {
 		why = "  " + callSummary(s.LLM) + why
 	}

@@ -42,7 +42,7 @@ func (f *writeFlags) write(ctx context.Context, node *remote, out *screen, c cal
 			}
 		})
 	}
-	if !out.asJSON {
+	if !out.asJSON && outcome.Warning == "" { // otherwise the write is refused, and says why
 		printOutcome(out, outcome)
 		if !f.yes && isTerminal(os.Stdin) && !confirmed(out) {
 			return errors.New("nothing was changed")
@@ -68,7 +68,7 @@ func printOutcome(out *screen, o control.Outcome) {
 		out.line("Kept as they are now: %s.", strings.Join(o.Kept, ", "))
 	}
 	if o.Warning != "" {
-		out.note("%s.", o.Warning)
+		out.note("%s.", withFlags(o.Warning))
 	}
 }
 

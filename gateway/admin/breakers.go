@@ -50,7 +50,7 @@ func (s *site) registerBreakers() {
 			}
 			if names := slices.Sorted(maps.Keys(known)); !known[force.Breaker] {
 				const shown = 10
-				return overlay.Item{}, newProblem(http.StatusNotFound, "", fmt.Sprintf("No breaker is named %q; an upstream or a route needs `breaker` to have one. There are: %s",
+				return overlay.Item{}, newProblem(http.StatusNotFound, "", fmt.Sprintf("No breaker is named %q; an upstream or a route needs `breaker` to have one. Known breakers: %s",
 					force.Breaker, cmp.Or(strings.Join(names[:min(len(names), shown)], ", "), "none")))
 			}
 			summary := fmt.Sprintf("forced the breaker %s %s, for %s", force.Breaker, force.State, strings.TrimSpace(force.For))

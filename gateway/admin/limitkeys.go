@@ -81,6 +81,8 @@ func (s *site) limitKey(name string, p KeyParams) (key limitKey, err error) {
 	switch tierHasOwnCounter := tiers != "" && !rule.Key.Has(selector.Consumer); {
 	case consumer != "" && consumers.Omits(consumer):
 		key.caveat = "not a consumer in the settings"
+	case rule.Key.Has(selector.Group) && consumers.Knows(p.Key) && !consumers.HasGroup(p.Key):
+		key.caveat = "a consumer, but the limit goes by group"
 	case tierHasOwnCounter && p.Tier != "":
 		key.caveat = "in the tier " + p.Tier
 	case tierHasOwnCounter && key.Variant == "" && p.Key != key.ID():

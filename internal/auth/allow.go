@@ -51,7 +51,7 @@ func (a *Allow) Check(at *check.Field, methods []Method, directory *Directory) {
 			directory.CheckConsumer(name, at.Key("consumers").Index(i))
 		}
 		for i, name := range a.Groups {
-			if !directory.groups[name] {
+			if !directory.HasGroup(name) {
 				at.Key("groups").Index(i).NoSuch("group", name, maps.Keys(directory.groups))
 			}
 		}

@@ -123,6 +123,9 @@ func (d *Directory) Add(name string, consumer Consumer, at *check.Field) {
 // Knows reports whether a consumer has that name.
 func (d *Directory) Knows(name string) bool { return d.byName[name] != nil }
 
+// HasGroup reports whether any consumer is in that group.
+func (d *Directory) HasGroup(name string) bool { return d.groups[name] }
+
 // TierOf returns that of a consumer, or "".
 func (d *Directory) TierOf(name string) string { return d.named(name).Tier }
 

@@ -89,6 +89,7 @@ func TestCommandsSayWhatIsWrongAndExitWithOne(t *testing.T) {
 	expectError("usage: tidegate why REQUEST_ID", "why")
 	expectError("usage: tidegate status", "status", "extra")
 	expectError("no valid token", "status", "--token", "wrong")
+	expectError("is from --token", "status", "--token", "wrong")
 	expectError("is it the admin listener", "status", "--admin", node.Address)
 	for _, withoutPort := range []string{"localhost", "9901", "[::1]"} {
 		expectError("address is not one like", "status", "--admin", withoutPort)

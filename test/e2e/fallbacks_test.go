@@ -75,6 +75,8 @@ func TestEveryKindOfTroubleHasItsFallbackAndIsMarked(t *testing.T) {
 	}
 	expectContains(t, "the story", node.MustRun("why", node.Get("/spare-upstream_failed").RequestID()), "spare, for upstream_failed", "at the fallback")
 	expectContains(t, "the explanation", node.MustRun("explain", "/spare-breaker_open"), "It would be passed to spare", "spare, for breaker_open", spare.URL)
+	tail := harness.Spawn(t, harness.Command(t, nil, "tail", "--path", "/fixed-upstream_failed", "-c", node.File))
+	harness.Eventually(t, "tail marks the fallback", func() bool { return strings.Contains(tail.Stdout.String(), "fallback for upstream_failed") })
 }
 
 func TestAFallbackKeepsTheRulesOfItsRoute(t *testing.T) {

@@ -182,6 +182,7 @@ func TestLimitCommandsPointOutWhatWasProbablyNotMeant(t *testing.T) {
 	node := harness.StartNode(t, threeConsumers+limitRoutes(harness.StartUpstream(t, "app"),
 		`plan: { key: consumer, rate: 2/h, tiers: { gold: unlimited } }`,
 		`each: { key: "header:X-User", rate: 2/h, tiers: { gold: { rate: 4/h } } }`,
+		`team: { key: group, rate: 2/h }`,
 	))
 	for command, want := range map[string]string{
 		"reset plan " + soloSecret:           "which is solo",
@@ -197,6 +198,7 @@ func TestLimitCommandsPointOutWhatWasProbablyNotMeant(t *testing.T) {
 	}
 	for command, want := range map[string]string{
 		"top-up plan sol 5":             "plan for sol (not a consumer in the settings) by 5, or by what was used",
+		"reset team acme":               "team for acme (a consumer, but the limit goes by group)",
 		"usage each ann":                "each for ann (outside the tiers gold): 2/h",
 		"reset each ann --tier gold":    "each for ann (in the tier gold)",
 		"reset each " + soloSecret:      "each for id:",

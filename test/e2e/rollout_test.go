@@ -68,6 +68,7 @@ func TestABadReleaseIsRolledBackForGood(t *testing.T) {
 	expectFields(t, "the event", event, map[string]any{"upstream": "shop", "candidate": "v2", "action": "roll_back", "phase": "rolled_back"})
 	expect(t, "the event has evidence", event["evidence"] != nil, true)
 	expect(t, "a second time for the log's line", event["time"], nil)
+	harness.Eventually(t, "the log has the evidence as fields", func() bool { return strings.Contains(node.Stderr.String(), " evidence.candidate.errors=") })
 
 	node = reviveNode(t, node)
 	node.Reload(rolling(", hold: 1m") + "limits: { unrelated: { rate: 1/s } }\n")
