@@ -279,7 +279,7 @@ func TestATopUpIsNotSpentAgainByEachNodeInAnOutage(t *testing.T) {
 
 func TestAnOutageStartsFromWhatWasUsedBeforeAnEditOrAnAdjustment(t *testing.T) {
 	for _, limit := range []func(int64) limits.Policy{
-		func(n int64) limits.Policy { return monthly(n) },
+		monthly,
 		func(n int64) limits.Policy { return limits.NewWindow(per(float64(n), time.Hour)) },
 		func(n int64) limits.Policy { return limits.NewBucket(per(1, time.Hour), n) },
 	} {
