@@ -98,7 +98,7 @@ func (x *exchange) run() {
 		}
 	}()
 	(&httputil.ReverseProxy{
-		Transport: x, BufferPool: &x.proxy.buffers, ErrorLog: x.proxy.quiet, FlushInterval: flushAfter,
+		Transport: x, BufferPool: replyBuffers{x}, ErrorLog: x.proxy.quiet, FlushInterval: flushAfter,
 		Rewrite:        x.rewrite,
 		ModifyResponse: x.receive,
 		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { x.failure = err },

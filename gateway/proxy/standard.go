@@ -4,14 +4,11 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tidegate/tidegate/gateway/proxy/direct"
 )
-
-const copyBufferSize = 32 << 10
 
 // Standard is the Forwarder built on httputil.ReverseProxy. Its connections are pooled by address and
 // outlive any settings.
@@ -54,14 +51,3 @@ func (s *Standard) Close() {
 	s.profiles.Purge()
 	s.idle.CloseAll()
 }
-
-type bufferPool struct{ pool sync.Pool }
-
-func (p *bufferPool) Get() []byte {
-	if buffer, ok := p.pool.Get().(*[copyBufferSize]byte); ok {
-		return buffer[:]
-	}
-	return make([]byte, copyBufferSize)
-}
-
-func (p *bufferPool) Put(buffer []byte) { p.pool.Put((*[copyBufferSize]byte)(buffer)) }
