@@ -9,6 +9,9 @@ import (
 	"github.com/tidegate/tidegate/internal/sockets"
 )
 
+// farewellSize covers GOAWAY and TLS's last record, which stay unsent when a caller has vanished with all its replies.
+const farewellSize = 256
+
 // Close leaves the connection open, and counted, while an HTTP/2 caller has yet to take its last frames.
 func (c *socket) Close() error {
 	if c.closed.Swap(true) {
@@ -25,7 +28,9 @@ func (c *socket) Close() error {
 	return nil
 }
 
-func (c *socket) callerIsBehind() bool { return c.http2.Load() && sockets.HasUnsent(c.TCPConn) }
+func (c *socket) callerIsBehind() bool {
+	return c.http2.Load() && sockets.Unsent(c.TCPConn) > farewellSize
+}
 
 func (c *socket) releaseLater(written <-chan struct{}, lingers bool) {
 	defer c.release()

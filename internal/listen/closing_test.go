@@ -55,6 +55,21 @@ func askWithoutReading(t *testing.T, limits Limits) (*Server, *socket, *http2.Fr
 	return s, <-served, caller, conn
 }
 
+// readReply writes as it reads, as a real caller does.
+func readReply(t *testing.T, caller *http2.Framer) {
+	t.Helper()
+	for got, ended := 0, false; !ended; {
+		_ = caller.WriteWindowUpdate(0, 1)
+		frame, err := caller.ReadFrame()
+		if err != nil {
+			t.Fatalf("after %d of %d bytes: %v", got, tailSize, err)
+		}
+		if data, ok := frame.(*http2.DataFrame); ok {
+			got, ended = got+len(data.Data()), data.StreamEnded()
+		}
+	}
+}
+
 func eventually(t *testing.T, what string, condition func() bool) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -75,16 +90,7 @@ func TestAnHTTP2CallerWhoIsBehindAtTheCloseGetsTheWholeReply(t *testing.T) {
 	s, sock, caller, conn := askWithoutReading(t, Limits{})
 	go func() { _ = s.http.Shutdown(t.Context()) }() // the same close as at the idle timeout
 	eventually(t, "the server closes the connection", sock.closed.Load)
-	for got, ended := 0, false; !ended; {
-		_ = caller.WriteWindowUpdate(0, 1)
-		frame, err := caller.ReadFrame()
-		if err != nil {
-			t.Fatalf("after %d of %d bytes: %v", got, tailSize, err)
-		}
-		if data, ok := frame.(*http2.DataFrame); ok {
-			got, ended = got+len(data.Data()), data.StreamEnded()
-		}
-	}
+	readReply(t, caller)
 	_ = conn.Close()
 	eventually(t, "its place is free", func() bool { return s.budget.open.Load() == 0 })
 }

@@ -21,13 +21,12 @@ func LimitUnsent(bytes int) func(network, address string, raw syscall.RawConn) e
 	}
 }
 
-// HasUnsent reports whether the kernel holds bytes that the peer has had no room for.
-func HasUnsent(conn syscall.Conn) bool {
-	var bytes int
+// Unsent returns how much the kernel holds that the peer has had no room for.
+func Unsent(conn syscall.Conn) (bytes int) {
 	if raw, err := conn.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { bytes, _ = unsent(int(fd)) })
 	}
-	return bytes > 0
+	return bytes
 }
 
 // Innermost returns the connection under TLS and any other layer that offers it.
