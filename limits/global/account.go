@@ -170,6 +170,10 @@ func carriedOver(s limits.Standing, from, to *limits.Policy) limits.Standing {
 	if to.WarmUp > 0 {
 		limit = max(1, int64(float64(limit)*float64(s.Limit)/float64(from.Capacity)))
 	}
+	if to.Kind != limits.Bucket && to.Memory() < s.Empties {
+		// When the use was made is not known, so a shorter period gets an even part of it.
+		s.Used = int64(float64(s.Used) * float64(to.Memory()) / float64(s.Empties))
+	}
 	return limits.Standing{Limit: limit, Used: s.Used, Frees: min(s.Frees, to.Memory()), Empties: min(s.Empties, to.Memory())}
 }
 

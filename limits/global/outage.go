@@ -42,7 +42,7 @@ func (s *Store) share(claim limits.Claim, a *account) limits.Claim {
 		age := decay(fleet.at.Sub(a.answeredAt))
 		share = (min(a.own, a.flow)*age + priorWeight*share) / (a.flow*age + priorWeight)
 		if a.standing.Limit > 0 && whole.WarmUp > 0 {
-			share *= float64(a.standing.Limit) / float64(whole.Capacity)
+			share *= float64(a.standing.Limit) / float64(a.claim.Policy.Capacity)
 		}
 	}
 	// The fleet's figures are rounded and a window rounds down, so 1.999 requests would become one.

@@ -315,6 +315,46 @@ func TestAnOutageStartsFromWhatWasUsedBeforeAnEditOrAnAdjustment(t *testing.T) {
 	}
 }
 
+func TestAnOutageAfterAnEditAdmitsAboutWhatRedisWould(t *testing.T) {
+	warming := func(count float64) limits.Policy {
+		p := limits.NewWindow(per(count, time.Hour))
+		p.WarmUp = time.Second.Microseconds()
+		return p
+	}
+	for name, edit := range map[string][2]limits.Policy{
+		"a shorter period": {limits.NewWindow(per(90, time.Hour)), limits.NewWindow(per(30, time.Minute))},
+		"a warm-up":        {warming(60), warming(90)},
+		"another kind":     {monthly(90), limits.NewBucket(per(30, time.Hour), 30)},
+	} {
+		admittedAfter := func(fail bool) (total int) {
+			synctest.Test(t, func(t *testing.T) {
+				f, before, after := newFleet(true), claimOn(edit[0]), claimOn(edit[1])
+				defer f.close()
+				for range 15 {
+					for _, node := range f.nodes {
+						admitted(node, before, 1)
+					}
+					time.Sleep(20 * time.Second)
+				}
+				if fail {
+					f.redis.kill()
+				}
+				time.Sleep(3 * time.Second)
+				for range 40 {
+					for _, node := range f.nodes {
+						node.Recall(after)
+						total += admitted(node, after, 1)
+					}
+				}
+			})
+			return total
+		}
+		if with, without := admittedAfter(false), admittedAfter(true); without < with || without > with+6 {
+			t.Errorf("%s: admitted %d with Redis, and %d without", name, with, without)
+		}
+	}
+}
+
 func TestPlacesFreedInAnOutageDoNotFillTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, claim := newFleet(false), claimOn(limits.Policy{Kind: limits.Concurrency, Capacity: 6})
