@@ -42,7 +42,10 @@ func (f *writeFlags) write(ctx context.Context, node *remote, out *screen, c cal
 			}
 		})
 	}
-	if !out.asJSON && outcome.Warning == "" { // otherwise the write is refused, and says why
+	if !out.asJSON {
+		if outcome.Warning != "" {
+			return errors.New(withFlags(outcome.Warning))
+		}
 		printOutcome(out, outcome)
 		if !f.yes && isTerminal(os.Stdin) && !confirmed(out) {
 			return errors.New("nothing was changed")

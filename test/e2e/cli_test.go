@@ -94,6 +94,9 @@ func TestCommandsSayWhatIsWrongAndExitWithOne(t *testing.T) {
 	for _, withoutPort := range []string{"localhost", "9901", "[::1]"} {
 		expectError("address is not one like", "status", "--admin", withoutPort)
 	}
+	sound, _ := fileWriter(t, "sound.yaml", string(harness.Settings(pingRoute("two"))))
+	breakSettings(t, node, node.OnDisk()+"limitz: {}\n")
+	expectError("use --force to overwrite it", "apply", sound)
 	node.Stop()
 	expectError("no answer from a node at http://"+node.AdminAddress, "status")
 }
