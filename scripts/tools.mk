@@ -59,16 +59,19 @@ $(TRAEFIK) $(CADDY):
 	fi
 
 $(HELM): CONDA_PACKAGE := kubernetes-helm
-$(HELM): GO_PACKAGE := helm.sh/helm/v4/cmd/helm@v4.3.2
+$(HELM): GO_MODULE := helm.sh/helm/v4@v4.3.2
+$(HELM): GO_PACKAGE := ./cmd/helm
 $(COMPOSE): CONDA_PACKAGE := docker-compose
-$(COMPOSE): GO_PACKAGE := github.com/docker/compose/v5/cmd@v5.6.0
+$(COMPOSE): GO_MODULE := github.com/docker/compose/v5@v5.6.0
+$(COMPOSE): GO_PACKAGE := ./cmd
+# They are built in their own modules, since `go install` refuses one with exclusions, as Compose's has.
 $(HELM) $(COMPOSE):
 	@mkdir -p $(@D)
 	@if command -v micromamba >/dev/null; then \
 		$(call conda,$(CONDA_PACKAGE),$(@F)); \
 	else \
 		echo "Building $(@F) into .tools/; micromamba would have been quicker" && \
-		GOBIN=$(@D)/built go install -ldflags=-w $(GO_PACKAGE) && ln -sf $(@D)/built/* $@; \
+		go mod download $(GO_MODULE) && go build -C "$$(go env GOMODCACHE)/$(GO_MODULE)" -ldflags=-w -o $@ $(GO_PACKAGE); \
 	fi
 
 $(NFPM):
