@@ -23,6 +23,9 @@ type admission struct {
 	cost int64
 }
 
+// floatError is in tokens, and must be far less than the slowest bucket gains in a microsecond.
+const floatError = 1e-9
+
 // fits reports whether a request may go at a time that is not before any other's. A window may be lenient or strict
 // by so much.
 func (m *model) fits(at time.Time, cost int64, leeway time.Duration) bool {
@@ -31,7 +34,7 @@ func (m *model) fits(at time.Time, cost int64, leeway time.Duration) bool {
 		a := m.admitted[i]
 		switch age := at.Sub(a.at); p.Kind {
 		case Bucket:
-			if sum += float64(a.cost); sum > float64(p.Capacity)+p.Refill()*float64((age-leeway).Microseconds())+1e-6 {
+			if sum += float64(a.cost); sum > float64(p.Capacity)+p.Refill()*float64((age-leeway).Microseconds())+floatError {
 				return false
 			}
 		case Window:
