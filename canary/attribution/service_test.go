@@ -237,10 +237,10 @@ func TestAnOutageLosesNothingAndAcknowledgesNothing(t *testing.T) {
 	n := startNode(t, server, "a")
 	outage := func(during func()) {
 		server.Stop()
-		brokertest.Eventually(t, "NATS is missed", func() bool { return !n.Link.Up() })
+		testkit.Eventually(t, "NATS is missed", func() bool { return !n.Link.Up() })
 		during()
 		server.Start()
-		brokertest.Eventually(t, "NATS is back", n.Link.Up)
+		testkit.Eventually(t, "NATS is back", n.Link.Up)
 	}
 	n.serve(0, 2)
 	n.results()

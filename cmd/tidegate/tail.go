@@ -87,13 +87,17 @@ func printEvent(out *screen, event string, data []byte) error {
 	return nil
 }
 
+func reasonBy(reason record.Reason, rule string) string {
+	return strings.TrimSuffix(string(reason)+" by "+rule, " by ")
+}
+
 func printLine(out *screen, s recent.Served) {
 	why := ""
 	if s.Reason != "" {
-		why = "  " + strings.TrimSuffix(string(s.Reason)+" by "+s.Rule, " by ")
+		why = "  " + reasonBy(s.Reason, s.Rule)
 	}
 	if f := s.Fallback; f != nil {
-		why += "  fallback for " + strings.TrimSuffix(string(f.Reason)+" by "+f.Rule, " by ")
+		why += "  fallback for " + reasonBy(f.Reason, f.Rule)
 	}
 	if s.LLM != nil {
 		why = "  " + callSummary(s.LLM) + why

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/broker/brokertest"
 	"github.com/tidegate/tidegate/internal/listen"
+	"github.com/tidegate/tidegate/internal/testkit"
 )
 
 func openNode(t *testing.T, server *brokertest.Server) *store {
@@ -45,7 +46,7 @@ func TestALockExcludesOthersUntilItIsReleasedOrItsHolderDies(t *testing.T) {
 	must(t, first.Lock(t.Context(), name))
 	_, taken, err := second.vault.get(t.Context(), entry{"lock", name})
 	must(t, err)
-	brokertest.Eventually(t, "the holder shows that it lives", func() bool {
+	testkit.Eventually(t, "the holder shows that it lives", func() bool {
 		_, sequence, _ := second.vault.get(t.Context(), entry{"lock", name})
 		return sequence > taken
 	})

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tidegate/tidegate/internal/sockets"
+	"github.com/tidegate/tidegate/internal/testkit"
 )
 
 func TestAnHTTP2CallerWhoVanishedWithAllItsRepliesIsNotWaitedFor(t *testing.T) {
@@ -23,10 +24,10 @@ func TestAnHTTP2CallerWhoVanishedWithAllItsRepliesIsNotWaitedFor(t *testing.T) {
 	if err != nil {
 		t.Skip("this system cannot make a socket deaf:", err)
 	}
-	eventually(t, "last words stay unsent", func() bool {
+	testkit.Eventually(t, "last words stay unsent", func() bool {
 		_, _ = sock.TCPConn.Write([]byte("bye"))
 		return sockets.Unsent(sock) > 0
 	})
 	_ = sock.Close()
-	eventually(t, "its place is free", func() bool { return s.budget.open.Load() == 0 })
+	testkit.Eventually(t, "its place is free", func() bool { return s.budget.open.Load() == 0 })
 }

@@ -2,7 +2,6 @@ package listen
 
 import (
 	"bytes"
-	"context"
 	"io"
 	"net"
 	"net/http"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/net/http2/hpack"
 
 	"github.com/tidegate/tidegate/internal/gate"
+	"github.com/tidegate/tidegate/internal/testkit"
 )
 
 // tailSize is more than a caller with a small buffer takes, and less than the system holds for it.
@@ -70,15 +70,6 @@ func readReply(t *testing.T, caller *http2.Framer) {
 	}
 }
 
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	if await(ctx, condition); ctx.Err() != nil {
-		t.Fatalf("it never happened that %s", what)
-	}
-}
-
 func idleCount(b *Budget) int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -89,16 +80,16 @@ func TestAnHTTP2CallerWhoIsBehindAtTheCloseGetsTheWholeReply(t *testing.T) {
 	t.Parallel()
 	s, sock, caller, conn := askWithoutReading(t, Limits{})
 	go func() { _ = s.http.Shutdown(t.Context()) }() // the same close as at the idle timeout
-	eventually(t, "the server closes the connection", sock.closed.Load)
+	testkit.Eventually(t, "the server closes the connection", sock.closed.Load)
 	readReply(t, caller)
 	_ = conn.Close()
-	eventually(t, "its place is free", func() bool { return s.budget.open.Load() == 0 })
+	testkit.Eventually(t, "its place is free", func() bool { return s.budget.open.Load() == 0 })
 }
 
 func TestAnHTTP2CallerWhoIsBehindLeavesItToAnIdleOneToGiveWay(t *testing.T) {
 	t.Parallel()
 	s, behind, _, _ := askWithoutReading(t, Limits{Max: 2})
-	eventually(t, "the first counts as idle", func() bool { return idleCount(s.budget) == 1 })
+	testkit.Eventually(t, "the first counts as idle", func() bool { return idleCount(s.budget) == 1 })
 	ask := func() {
 		conn, err := net.Dial("tcp", s.Address())
 		if err != nil {
@@ -111,7 +102,7 @@ func TestAnHTTP2CallerWhoIsBehindLeavesItToAnIdleOneToGiveWay(t *testing.T) {
 		}
 	}
 	ask()
-	eventually(t, "both count as idle", func() bool { return idleCount(s.budget) == 2 })
+	testkit.Eventually(t, "both count as idle", func() bool { return idleCount(s.budget) == 2 })
 	if ask(); behind.closed.Load() || idleCount(s.budget) == 0 {
 		t.Error("the one that is behind was closed, or can never give way")
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/tidegate/tidegate/internal/fleet"
 	"github.com/tidegate/tidegate/internal/journal"
 	"github.com/tidegate/tidegate/internal/status"
+	"github.com/tidegate/tidegate/internal/testkit"
 )
 
 type node struct {
@@ -77,7 +78,7 @@ func (n *node) add(item Item) {
 
 func (n *node) await(want string) {
 	n.t.Helper()
-	brokertest.Eventually(n.t, n.Link.Node+" has "+want, func() bool { return names(n.Items()) == want && n.told.Load() == want })
+	testkit.Eventually(n.t, n.Link.Node+" has "+want, func() bool { return names(n.Items()) == want && n.told.Load() == want })
 }
 
 func TestChangesAtOnceOnSeveralNodesAllLand(t *testing.T) {

@@ -43,17 +43,8 @@ func startRedis(t *testing.T) (Settings, *redis.Client) {
 		_ = server.Wait()
 		_ = os.RemoveAll(dir)
 	})
-	eventually(t, "redis-server starts", func() bool { return client.Ping(t.Context()).Err() == nil })
+	testkit.Eventually(t, "redis-server starts", func() bool { return client.Ping(t.Context()).Err() == nil })
 	return Settings{URL: URL("unix://" + socket), Timeout: units.Duration(30 * time.Second)}, client
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until " + what)
-		}
-	}
 }
 
 func options(node string, now func() time.Time) Options {
@@ -290,7 +281,7 @@ func TestALengthenedLimitExtendsTheLifeOfIdleKeys(t *testing.T) {
 	store, claim := openOn(t, settings, options("n", time.Now)), claimOn(limits.NewWindow(per(2, time.Minute)))
 	admitted(store, claim, 1)
 	store.Revise(limits.Rules{limits.Builtin("l", nil, limits.NewWindow(per(2, time.Hour)))})
-	eventually(t, "the key lives longer", func() bool {
+	testkit.Eventually(t, "the key lives longer", func() bool {
 		return client.PTTL(t.Context(), "f:limit:v1:l:"+hex.EncodeToString(claim.Key[:])).Val() > 50*time.Minute
 	})
 }

@@ -2,7 +2,6 @@
 package brokertest
 
 import (
-	"context"
 	"net"
 	"testing"
 	"time"
@@ -62,16 +61,4 @@ func (s *Server) Link(node string) *broker.Link {
 	}
 	s.t.Cleanup(link.Close)
 	return link
-}
-
-// Eventually waits until the condition holds, and fails the test if it never does.
-func Eventually(t testing.TB, what string, condition func() bool) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	for ; !condition(); time.Sleep(5 * time.Millisecond) {
-		if ctx.Err() != nil {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
