@@ -59,11 +59,23 @@ func serveGRPC(t *testing.T, options ...grpc.ServerOption) (address string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := grpc.NewServer(options...)
+	server := grpc.NewServer(append(options, grpc.StreamInterceptor(func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+		return handle(service, awaitingCancel{stream})
+	}))...)
 	testpb.RegisterTestServiceServer(server, interop.NewTestServer())
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	return listener.Addr().String()
+}
+
+// awaitingCancel withholds the reply to cancel_after_begin's empty call, which could otherwise overtake the client's own cancellation.
+type awaitingCancel struct{ grpc.ServerStream }
+
+func (s awaitingCancel) SendMsg(message any) error {
+	if reply, ok := message.(*testpb.StreamingInputCallResponse); ok && reply.GetAggregatedPayloadSize() == 0 {
+		<-s.Context().Done()
+	}
+	return s.ServerStream.SendMsg(message)
 }
 
 func runGRPCCases(t *testing.T, server string, gateway *harness.Node, flags ...string) {
